@@ -1,0 +1,1 @@
+//! Tables in; tables, verdicts and figures out.

@@ -1,0 +1,1 @@
+//! Grids, plans, the store, launchers and the command line.

@@ -1,0 +1,3 @@
+//! The `wmsweep` command.
+
+fn main() {}
