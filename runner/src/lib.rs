@@ -1,1 +1,4 @@
-//! Grids, plans, the store, launchers and the command line.
+//! The sweep runner.
+
+pub mod cli;
+pub mod error;

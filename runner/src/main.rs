@@ -1,3 +1,5 @@
-//! The `wmsweep` command.
+//! The `wmsweep` program.
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    wmsweep::cli::main()
+}
