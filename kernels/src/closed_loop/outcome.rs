@@ -1,0 +1,150 @@
+//! What the closed-loop study reports. A figure that does not exist is `None`.
+
+/// Whether a cell has its metrics, and if not, why.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Status {
+    /// It has.
+    Ok,
+    /// No such link exists.
+    Infeasible(String),
+    /// The training, or an estimate, stopped being finite.
+    Diverged(String),
+    /// Too few episodes lasted until there was something to measure.
+    NoSurvivors(String),
+}
+
+/// A figure with its standard error, the episode being the unit.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Estimate {
+    /// The figure.
+    pub value: Option<f64>,
+    /// Its standard error, which needs two episodes.
+    pub se: Option<f64>,
+}
+
+/// The metrics of a cell, over the measured steps of the episodes that outlasted the warm-up.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Metrics {
+    /// Mean squared error of the estimate per component, pooled over steps.
+    pub est_mse: Estimate,
+    /// `est_mse` over `obs_var`.
+    pub est_nmse: Option<f64>,
+    /// The pooled variance of the held-out observations.
+    pub obs_var: Option<f64>,
+    /// True distance to the target, pooled over steps.
+    pub mean_dist: Estimate,
+    /// Its 95th percentile, interpolated linearly.
+    pub p95_dist: Option<f64>,
+    /// Its maximum.
+    pub max_dist: Option<f64>,
+    /// The mean over episodes of the mean distance over each one's last quarter.
+    pub mean_dist_tail: Estimate,
+    /// `mean_dist_tail` of the same episodes with full information.
+    pub baseline_dist: Option<f64>,
+    /// Escapes as a share of the episodes that outlasted the warm-up.
+    pub escape_rate: Estimate,
+    /// Escapes in the warm-up as a share of all episodes.
+    pub warmup_escape_rate: Option<f64>,
+    /// Episodes whose estimate stopped being finite.
+    pub diverged_episodes: Option<u64>,
+    /// The share of steps at which the controller asked for too much.
+    pub saturation_rate: Option<f64>,
+    /// Steps since the last arrival, pooled over steps.
+    pub mean_age: Estimate,
+    /// Their maximum.
+    pub max_age: Option<u64>,
+    /// The mean age in closed form.
+    pub stationary_age: Option<f64>,
+    /// Attempts a step.
+    pub attempt_rate: Option<f64>,
+    /// Arrivals a step.
+    pub delivery_rate: Option<f64>,
+    /// Mean squared quantisation error per component of the packets that arrived.
+    pub quant_mse: Option<f64>,
+    /// Steps scored.
+    pub measured_steps: Option<u64>,
+    /// `measured_steps` as a share of what they would be without escapes on the link.
+    pub measured_fraction: Option<f64>,
+}
+
+/// The result of one cell.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Outcome {
+    /// Whether it has its metrics.
+    pub status: Status,
+    /// Those that exist.
+    pub metrics: Metrics,
+    /// If asked for: each episode that was started.
+    pub episodes: Vec<EpisodeRow>,
+    /// If asked for, and the status is `Ok`: each age that occurred, in rising order.
+    pub by_age: Vec<AgeRow>,
+}
+
+impl From<Status> for Outcome {
+    fn from(status: Status) -> Self {
+        Self { status, metrics: Metrics::default(), episodes: Vec::new(), by_age: Vec::new() }
+    }
+}
+
+/// One episode of a cell. The means are over its measured steps, and absent if it diverged or has none.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct EpisodeRow {
+    /// Its number, from 0.
+    pub episode: u64,
+    /// Whether it escaped in the warm-up, and so never flew on the link.
+    pub warmup_escaped: bool,
+    /// Whether it escaped on the link, or diverged.
+    pub escaped: bool,
+    /// Whether its estimate stopped being finite.
+    pub diverged: bool,
+    /// Steps scored.
+    pub measured_steps: u64,
+    /// Mean squared error of the estimate per component.
+    pub est_mse: Option<f64>,
+    /// Mean distance to the target.
+    pub mean_dist: Option<f64>,
+    /// The same over the last quarter of the steps.
+    pub mean_dist_tail: Option<f64>,
+    /// Mean steps since the last arrival.
+    pub mean_age: Option<f64>,
+    /// Arrivals a step.
+    pub delivery_rate: Option<f64>,
+}
+
+/// The measured steps of a cell at one age.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct AgeRow {
+    /// Steps since the last arrival.
+    pub age: u64,
+    /// Steps scored at this age.
+    pub steps: u64,
+    /// Their mean squared error per component.
+    pub est_mse: f64,
+    /// `est_mse` over `obs_var`.
+    pub est_nmse: f64,
+}
+
+/// One step of one episode on the link, as it is scored.
+#[derive(Clone, Debug, PartialEq)]
+pub struct TraceStep {
+    /// The link's step, from 1.
+    pub step: u64,
+    /// False within the link's warm-up.
+    pub measured: bool,
+    /// The action that led here, named by [`crate::Env::action_names`].
+    pub action: Vec<f32>,
+    /// The true observation, named by [`crate::Env::observation_names`].
+    pub truth: Vec<f32>,
+    /// The receiver's estimate of it.
+    pub estimate: Vec<f32>,
+    /// Whether a packet was sent.
+    pub attempted: bool,
+    /// Whether it arrived.
+    pub delivered: bool,
+    /// Steps since the last arrival.
+    pub age: u64,
+    /// True distance to the target.
+    pub dist: f32,
+    /// Mean squared error of the estimate per component.
+    pub est_mse: f32,
+}

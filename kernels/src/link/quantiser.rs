@@ -1,0 +1,32 @@
+//! The uniform quantiser: 2^bits equal bins over a range, each sent as its centre.
+
+use crate::lane::Lane;
+
+/// The interval that one component is quantised over.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Range {
+    pub low: f64,
+    pub high: f64,
+}
+
+/// The centre of the bin that holds `value`. Values outside the range fall in the nearest bin.
+#[inline(always)]
+pub(super) fn quantise<L: Lane>(value: L, low: L, width: L, last_bin: L) -> L {
+    let bin = ((value - low) / width).max(value.constant(0.0)).min(last_bin).whole();
+    low + (bin + 0.5) * width
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::simd::F32s;
+
+    #[test]
+    fn values_go_to_the_centre_of_their_bin_and_are_clamped() {
+        let lane = |value| F32s::splat(pulp::Scalar, value);
+        for (value, centre) in [(-9.0, -1.5), (-2.0, -1.5), (-1.0, -0.5), (0.99, 0.5), (2.0, 1.5), (9.0, 1.5)] {
+            assert_eq!(quantise(lane(value), lane(-2.0), lane(1.0), lane(3.0)).1, centre);
+        }
+        assert_eq!(quantise(lane(4.0), lane(4.0), lane(0.0), lane(3.0)).1, 4.0, "a constant component");
+    }
+}

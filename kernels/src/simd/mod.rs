@@ -1,0 +1,111 @@
+//! The instruction sets, chosen at run time because the nodes of a cluster differ.
+//!
+//! Every kernel is generic over [`Isa`] and uses only operations that IEEE 754 defines exactly, in an order that
+//! does not depend on the width of a vector. All instruction sets therefore give the same bits.
+
+mod transpose;
+mod vector;
+
+use std::fmt;
+use std::str::FromStr;
+
+pub(crate) use vector::{F32s, MAX_LANES, Mask};
+
+/// A proof that the processor has an instruction set.
+pub(crate) trait Isa: pulp::Simd {
+    /// `to[j * to_stride + i] = from[i * from_stride + j]` for `i` and `j` below 8.
+    #[inline(always)]
+    fn transpose_8x8(self, from: &[f32], from_stride: usize, to: &mut [f32], to_stride: usize) {
+        for i in 0..8 {
+            for j in 0..8 {
+                to[j * to_stride + i] = from[i * from_stride + j];
+            }
+        }
+    }
+
+    /// Runs `work`, which must be marked `inline(always)`, compiled for this instruction set.
+    #[inline(always)]
+    fn compiled<R>(self, work: impl FnOnce() -> R) -> R {
+        pulp::Simd::vectorize(self, work)
+    }
+}
+
+impl Isa for pulp::Scalar128b {}
+
+/// An instruction set that this processor has.
+#[derive(Clone, Copy, Debug)]
+pub struct InstructionSet(pub(crate) Token);
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Token {
+    #[cfg(target_arch = "x86_64")]
+    Avx512(pulp::x86::V4),
+    #[cfg(target_arch = "x86_64")]
+    Avx2(pulp::x86::V3),
+    Portable(pulp::Scalar128b),
+}
+
+/// Evaluates `$body` with `$simd` bound to the [`Isa`] of an [`InstructionSet`].
+macro_rules! with_isa {
+    ($set:expr, $simd:ident => $body:expr) => {
+        match $set.0 {
+            #[cfg(target_arch = "x86_64")]
+            $crate::simd::Token::Avx512($simd) => $body,
+            #[cfg(target_arch = "x86_64")]
+            $crate::simd::Token::Avx2($simd) => $body,
+            $crate::simd::Token::Portable($simd) => $body,
+        }
+    };
+}
+pub(crate) use with_isa;
+
+impl InstructionSet {
+    /// All that this processor has, the fastest first.
+    pub fn available() -> Vec<Self> {
+        let tokens = [
+            #[cfg(target_arch = "x86_64")]
+            pulp::x86::V4::try_new().map(Token::Avx512),
+            #[cfg(target_arch = "x86_64")]
+            pulp::x86::V3::try_new().map(Token::Avx2),
+            Some(Token::Portable(pulp::Scalar128b)),
+        ];
+        tokens.into_iter().flatten().map(Self).collect()
+    }
+
+    /// The fastest that this processor has.
+    pub fn best() -> Self {
+        Self::available()[0]
+    }
+}
+
+impl fmt::Display for InstructionSet {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match self.0 {
+            #[cfg(target_arch = "x86_64")]
+            Token::Avx512(_) => "avx512",
+            #[cfg(target_arch = "x86_64")]
+            Token::Avx2(_) => "avx2",
+            Token::Portable(_) => "scalar",
+        })
+    }
+}
+
+/// A name that is no instruction set of this processor.
+#[derive(Debug, thiserror::Error)]
+#[error("`{asked}` is not an instruction set of this processor, which has: {available}")]
+pub struct InstructionSetError {
+    asked: String,
+    available: String,
+}
+
+impl FromStr for InstructionSet {
+    type Err = InstructionSetError;
+
+    fn from_str(name: &str) -> Result<Self, Self::Err> {
+        let sets = Self::available();
+        sets.iter().copied().find(|set| set.to_string().eq_ignore_ascii_case(name)).ok_or_else(|| {
+            let names: Vec<String> = sets.iter().map(Self::to_string).collect();
+            InstructionSetError { asked: name.to_owned(), available: names.join(", ") }
+        })
+    }
+}

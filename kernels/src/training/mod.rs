@@ -1,0 +1,153 @@
+//! Training a world model: what to train, on which data, in which order. The back ends supply the arithmetic.
+
+mod checkpoint;
+mod course;
+mod data;
+
+pub use checkpoint::Checkpoint;
+pub(crate) use course::{Course, Leg, Stack, Update, drive};
+pub(crate) use data::Transitions;
+
+use crate::model::{Model, Shape};
+use crate::plant::{Behaviour, Env};
+
+/// Adam's decay rates, and the term that keeps its quotient finite.
+pub(crate) const BETA_1: f64 = 0.9;
+pub(crate) const BETA_2: f64 = 0.999;
+pub(crate) const EPSILON: f64 = 1e-8;
+/// Added to the gradient's norm before `grad_clip` is divided by it.
+pub(crate) const CLIP_EPSILON: f64 = 1e-6;
+
+/// How the learning rate changes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Schedule {
+    /// `lr` (1 + cos(π u/U))/2 after u of U updates.
+    Cosine,
+    /// `lr` throughout.
+    Constant,
+}
+
+/// Everything that a trained model depends on.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Training {
+    /// The seed of the data, the initial weights and the shuffles.
+    pub seed: u64,
+    /// The plant, in the weather of the training data.
+    pub env: Env,
+    /// What chooses the recorded actions.
+    pub behaviour: Behaviour,
+    /// Episodes to record, those for validation included; at least 1.
+    pub train_episodes: usize,
+    /// The most steps of an episode; at least 1.
+    pub episode_steps: usize,
+    /// The share of `train_episodes`, the first ones, that validate. One episode is always left to train on.
+    pub val_fraction: f64,
+    /// Train on exactly this many transitions (at least 1), from as many episodes as it takes.
+    pub train_transitions: Option<usize>,
+    /// Units of each hidden layer.
+    pub hidden: usize,
+    /// Components of the latent state.
+    pub latent: usize,
+    /// Passes over the data; 0 leaves the model untrained.
+    pub epochs: usize,
+    /// Transitions an update; the last batch of an epoch may be short.
+    pub batch: usize,
+    /// The learning rate.
+    pub lr: f64,
+    /// How it changes.
+    pub lr_schedule: Schedule,
+    /// The L2 penalty, added to the clipped gradient.
+    pub weight_decay: f64,
+    /// The longest gradient.
+    pub grad_clip: f64,
+}
+
+impl Default for Training {
+    fn default() -> Self {
+        Self {
+            seed: 0,
+            env: Env::Uav(crate::Uav::default()),
+            behaviour: Behaviour::Pd,
+            train_episodes: 120,
+            episode_steps: 700,
+            val_fraction: 0.1,
+            train_transitions: None,
+            hidden: 128,
+            latent: 32,
+            epochs: 150,
+            batch: 256,
+            lr: 1e-3,
+            lr_schedule: Schedule::Cosine,
+            weight_decay: 0.0,
+            grad_clip: 5.0,
+        }
+    }
+}
+
+impl Training {
+    /// The sizes of the model.
+    pub fn shape(&self) -> Shape {
+        Shape::new(&self.env, self.hidden, self.latent)
+    }
+
+    fn validation_episodes(&self) -> usize {
+        ((self.val_fraction * self.train_episodes as f64).round() as usize).min(self.train_episodes - 1)
+    }
+
+    /// Training transitions, if no episode ends early.
+    fn most_transitions(&self) -> f64 {
+        let episodes = self.train_episodes - self.validation_episodes();
+        self.train_transitions.map_or(episodes as f64 * self.episode_steps as f64, |count| count as f64)
+    }
+
+    /// The work on the CPU, in multiply-adds of a large product, if no episode ends early.
+    pub fn cost(&self) -> f64 {
+        let (shape, rows) = (self.shape(), self.most_transitions());
+        let row = (shape.training_multiply_adds() + 150 * shape.hidden + 3000) as f64;
+        let update = 40.0 * shape.parameters() as f64 + 30_000.0;
+        2000.0 * rows + self.epochs as f64 * (rows * row + (rows / self.batch as f64).ceil() * update)
+    }
+
+    /// The bytes that it needs, at most.
+    pub fn memory(&self) -> f64 {
+        let shape = self.shape();
+        let rows = self.most_transitions() + (self.validation_episodes() + 32) as f64 * self.episode_steps as f64;
+        let numbers = rows * (2 * shape.obs + shape.action + 1) as f64 + 12.0 * shape.parameters() as f64;
+        4.0 * numbers + 24.0 * self.epochs as f64 + 4e6
+    }
+}
+
+/// One model for [`crate::Engine::train`].
+#[derive(Clone, Debug)]
+pub struct TrainJob {
+    /// What to train.
+    pub training: Training,
+    /// Where an earlier call on the same training and back end stopped. The result is the same without it.
+    pub resume: Option<Checkpoint>,
+    /// Whether each epoch is validated, not just the last. The model is the same either way.
+    pub validate_every_epoch: bool,
+}
+
+impl From<Training> for TrainJob {
+    fn from(training: Training) -> Self {
+        Self { training, resume: None, validate_every_epoch: false }
+    }
+}
+
+/// The losses of one epoch.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct EpochLoss {
+    /// The mean over the epoch's transitions, each as the model stood at its update.
+    pub train_loss: f64,
+    /// On the validation episodes, after the epoch.
+    pub val_loss: Option<f64>,
+}
+
+/// A finished training.
+#[derive(Clone, Debug)]
+pub struct Trained {
+    /// The model, which has [`Model::diverged`] if a loss was not finite.
+    pub model: Model,
+    /// The epochs that ended with finite losses.
+    pub epochs: Vec<EpochLoss>,
+}
