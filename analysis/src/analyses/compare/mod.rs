@@ -1,0 +1,249 @@
+//! `compare`: two conditions paired by seed, with exact tests.
+
+mod equal_budget;
+mod pairing;
+
+use rayon::prelude::*;
+
+use super::{Analysis, SeedRow, per_seed_table};
+use crate::math::describe::median;
+use crate::math::interval::{LOG, median_with_interval};
+use crate::math::paired::{Alternative, holm, sign_test, wilcoxon};
+use crate::output::{Builder, Output};
+use crate::sample::Tally;
+use crate::wording::{count, rounded};
+use crate::{PerSeed, Result, Scope, Table};
+use pairing::Pair;
+pub(crate) use pairing::{Group, Pairing};
+
+const ALPHA: f64 = 0.05;
+
+/// At equal budget, a ratio within this of 1 is a tie.
+const TIE: f64 = 0.02;
+
+/// V2 against V1, paired by seed: sign test, Wilcoxon test and median ratio.
+#[derive(Clone, Debug, Default, PartialEq, clap::Args)]
+pub struct Compare {
+    /// A column, or an expression of columns
+    #[arg(long, value_name = "M", allow_hyphen_values = true)]
+    pub metric: String,
+    /// The parameter and its two values, the baseline first
+    #[arg(long, value_name = "A=V1,V2")]
+    pub between: String,
+    /// The direction in which V2 was expected to differ, if that was settled beforehand
+    #[arg(long, value_enum, default_value_t)]
+    pub alternative: Alternative,
+    /// First pair the two families at equal values of this budget, such as delivery_rate
+    #[arg(long, value_name = "BUDGET", requires = "along")]
+    pub at_equal: Option<String>,
+    /// The parameters that trace each family's curve, such as period,age_threshold
+    #[arg(long, value_name = "P,Q", value_delimiter = ',', requires = "at_equal")]
+    pub along: Vec<String>,
+    #[command(flatten)]
+    #[allow(missing_docs, reason = "clap would take a comment here for the command's own")]
+    pub scope: Scope,
+}
+
+/// The tests of one output row.
+pub(crate) struct Test<'a> {
+    pub group: &'a Group,
+    pub lower: usize,
+    pub higher: usize,
+    pub p: f64,
+    pub p_holm: f64,
+    p_wilcoxon: f64,
+    pub ratio: (f64, [f64; 2]),
+    note: Option<String>,
+}
+
+impl Pair {
+    /// The sign of V2 − V1. A bound that equals the other value lies above it.
+    fn sign(&self) -> std::cmp::Ordering {
+        (self.difference + 0.0).total_cmp(&0.0).then(self.censored[1].cmp(&self.censored[0]))
+    }
+}
+
+impl Group {
+    fn median_of(&self, value: impl Fn(&Pair) -> f64) -> f64 {
+        median(&mut self.pairs.iter().map(value).collect::<Vec<_>>())
+    }
+}
+
+impl Compare {
+    pub(crate) fn tests<'a>(&self, groups: &'a [Group]) -> Vec<Test<'a>> {
+        let test = |group: &'a Group| {
+            let pairs = group.pairs.iter();
+            let lower = pairs.clone().filter(|pair| pair.sign().is_lt()).count();
+            let higher = pairs.clone().filter(|pair| pair.sign().is_gt()).count();
+            let differences: Vec<f64> = pairs.clone().map(|pair| pair.difference).collect();
+            let tested = |p| if group.pairs.is_empty() { f64::NAN } else { p };
+            let (p, p_wilcoxon) =
+                (sign_test(lower, higher, self.alternative), wilcoxon(&differences, self.alternative));
+            let ratio =
+                median_with_interval(pairs.map(|pair| pair.ratio).filter(|ratio| !ratio.is_nan()).collect(), LOG);
+            Test {
+                group,
+                lower,
+                higher,
+                p: tested(p),
+                p_holm: f64::NAN,
+                p_wilcoxon: tested(p_wilcoxon),
+                ratio,
+                note: None,
+            }
+        };
+        let mut tests: Vec<Test> = groups.par_iter().map(test).collect();
+        let adjusted = holm(&tests.iter().map(|test| test.p).collect::<Vec<_>>());
+        let least = |test: &Test| test.p * 0.0 + self.alternative.least_p(test.lower + test.higher);
+        let least: Vec<f64> = tests.iter().map(least).collect();
+        let rows = least.iter().filter(|p| !p.is_nan()).count();
+        for ((test, p_holm), (&least, least_holm)) in tests.iter_mut().zip(adjusted).zip(least.iter().zip(holm(&least)))
+        {
+            test.p_holm = p_holm;
+            test.note = match test.group.obstacle {
+                Some(obstacle) if test.p.is_nan() => Some(format!("Not evaluable: {obstacle}.")),
+                _ => self.too_few(test.lower + test.higher, [least, least_holm], rows),
+            };
+        }
+        tests
+    }
+
+    /// Says so if even unanimous seeds could not reach `ALPHA`, before or after Holm's correction over `rows`.
+    fn too_few(&self, untied: usize, [least, least_holm]: [f64; 2], rows: usize) -> Option<String> {
+        let needed =
+            |rows: usize| (1..).find(|&n| self.alternative.least_p(n) * rows as f64 <= ALPHA).unwrap_or_default();
+        let seeds = count(untied, "untied seed");
+        if least > ALPHA {
+            let after_holm = if rows > 1 {
+                format!(", and {} for Holm's correction over {rows} rows", needed(rows))
+            } else {
+                String::new()
+            };
+            let (least, needed) = (rounded(least, 4), needed(1));
+            Some(format!(
+                "With {seeds} p cannot go below {least}, so never reaches {ALPHA}: more seeds are needed (at least {needed}{after_holm})."
+            ))
+        } else if least_holm > ALPHA {
+            let (least, needed) = (rounded(least_holm, 4), needed(rows));
+            Some(format!(
+                "With {seeds} and {rows} rows p_holm cannot go below {least}, so never reaches {ALPHA}: more seeds are \
+                 needed (at least {needed}), or fewer rows."
+            ))
+        } else {
+            None
+        }
+    }
+
+    pub(crate) fn notes(&self, pairing: &Pairing, tests: &[Test]) -> Vec<String> {
+        let [first, second] = &pairing.sides;
+        let mut notes = pairing.selection.notes.clone();
+        let total = |each: &dyn Fn(&Group) -> usize| pairing.groups.iter().map(each).sum::<usize>();
+        let pairs = |holds: fn(&Pair) -> bool| total(&|group| group.pairs.iter().filter(|pair| holds(pair)).count());
+        let mut note =
+            |seeds: usize, text: &str| notes.extend((seeds > 0).then(|| format!("{text}: {}.", count(seeds, "seed"))));
+        note(total(&|group| group.unpaired.len()), "Left out for lack of a pair (unpaired), over all rows");
+        note(
+            total(&|group| group.undecided.len()),
+            "Left out because censoring hides which side is higher (undecided)",
+        );
+        note(
+            pairs(|pair| pair.censored != [false; 2]),
+            "The sign is certain, but ratios and Wilcoxon use a censored bound",
+        );
+        note(pairs(|pair| pair.ratio.is_nan()), "Zero on both sides, so a tie with no ratio");
+        note(pairs(|pair| pair.ratio.is_infinite()), "An infinite ratio from a baseline of zero (see median_diff)");
+        note(
+            pairs(|pair| pair.values.iter().any(|x| *x < 0.0)),
+            "Negative values, which make ratios mislead (see median_diff)",
+        );
+        if let Some(budget) = &self.at_equal {
+            let lost = [0, 1].map(|side| total(&|group| group.dropped[side]));
+            if lost != [0; 2] {
+                notes.push(format!(
+                    "Dropped from the curves (not ok, est_nmse over 1, mean_age over 40, censored or not positive): {} of \
+                     {first} and {} of {second}.",
+                    count(lost[0], "point"),
+                    lost[1]
+                ));
+            }
+            let mut ratios: Vec<f64> = tests.iter().map(|test| test.ratio.0).filter(|ratio| !ratio.is_nan()).collect();
+            if ratios.len() > 1 {
+                let headline = rounded(median(&mut ratios), 4);
+                notes.push(format!(
+                    "At equal {budget}, the median ratio over these {} rows is {headline}.",
+                    ratios.len()
+                ));
+            }
+        }
+        let obstacles = tests.iter().filter(|test| !test.p.is_nan()).filter_map(|test| test.group.obstacle);
+        let own = tests.iter().filter_map(|test| test.note.clone());
+        for note in obstacles.map(|obstacle| format!("In some seeds {obstacle}.")).chain(own) {
+            if !notes.contains(&note) {
+                notes.push(note);
+            }
+        }
+        notes
+    }
+}
+
+fn outcome(ratio: f64) -> Option<String> {
+    let word = if ratio < 1.0 - TIE {
+        "gain"
+    } else if ratio > 1.0 + TIE {
+        "harm"
+    } else {
+        "tie"
+    };
+    (!ratio.is_nan()).then(|| word.to_owned())
+}
+
+impl Analysis for Compare {
+    fn run(&self, table: &Table) -> Result<Output> {
+        let pairing = Pairing::new(self, table)?;
+        let tests = self.tests(&pairing.groups);
+        let mut builder = Builder::new(&tests);
+        builder
+            .keys(&pairing.by, |test| test.group.row)?
+            .count("n", |test| test.group.pairs.len())
+            .count("lower", |test| test.lower)
+            .count("higher", |test| test.higher)
+            .count("ties", |test| test.group.pairs.len() - test.lower - test.higher)
+            .float("p", |test| test.p)
+            .float("p_holm", |test| test.p_holm)
+            .float("p_wilcoxon", |test| test.p_wilcoxon)
+            .float("median_ratio", |test| test.ratio.0)
+            .interval("ratio_", |test| test.ratio.1)
+            .float("median_diff", |test| test.group.median_of(|pair| pair.difference));
+        if self.at_equal.is_some() {
+            builder.float("below_one", |test| test.group.median_of(|pair| pair.below_one));
+            builder.text("outcome", |test| outcome(test.ratio.0));
+            builder.count("dropped_v1", |test| test.group.dropped[0]).if_any();
+            builder.count("dropped_v2", |test| test.group.dropped[1]).if_any();
+        }
+        builder.count("unpaired", |test| test.group.unpaired.len()).if_any();
+        builder.count("undecided", |test| test.group.undecided.len()).if_any();
+        Tally::columns(&mut builder, |test| test.group.tally);
+        builder.text("note", |test| test.note.clone()).for_scripts();
+        Ok(Output { table: builder.finish()?, notes: self.notes(&pairing, &tests) })
+    }
+
+    fn per_seed(&self, table: &Table, name: Option<&str>) -> Result<PerSeed> {
+        let pairing = Pairing::new(self, table)?;
+        let mut rows = Vec::new();
+        for group in &pairing.groups {
+            let start = rows.len();
+            let mut add = |seed, values, censored| rows.push(SeedRow { row: group.row, seed, values, censored });
+            for &Pair { seed, values: [first, second], ratio, difference, censored, .. } in &group.pairs {
+                // Under a censored baseline the ratio is an upper bound, which a table has no way to say.
+                add(seed, if censored[0] { [f64::NAN; 4] } else { [ratio, difference, first, second] }, censored[1]);
+            }
+            group.unpaired.iter().chain(&group.undecided).for_each(|&seed| add(seed, [f64::NAN; 4], false));
+            rows[start..].sort_by_key(|row| row.seed);
+        }
+        per_seed_table(&pairing.selection, &pairing.by, [name.unwrap_or("ratio"), "diff", "v1", "v2"], &rows)
+    }
+
+    fn scope(&self) -> &Scope {
+        &self.scope
+    }
+}

@@ -1,0 +1,212 @@
+//! Matching each seed's value under one condition with its value under the other.
+
+use rayon::prelude::*;
+
+use super::{Compare, equal_budget};
+use crate::error::refuse;
+use crate::expr::Expr;
+use crate::math::describe::mean;
+use crate::sample::{Cell, Metric, Sample, SeedValue, Selection, Tally};
+use crate::table::Key;
+use crate::table::conventions::{DELIVERY_RATE, POLICY};
+use crate::wording::{list, rounded};
+use crate::{Result, Table};
+
+/// Two policies whose mean delivery rates differ by more than this factor are not on the same budget.
+const SAME_BUDGET: f64 = 1.05;
+
+/// One seed under both conditions.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Pair {
+    pub seed: u32,
+    pub values: [f64; 2],
+    pub ratio: f64,
+    pub difference: f64,
+    /// At equal budget: at how many of the budgets the second is lower.
+    pub below_one: f64,
+    /// Which values are only lower bounds.
+    pub censored: [bool; 2],
+}
+
+/// The seeds of one output row.
+#[derive(Debug, Default)]
+pub(crate) struct Group {
+    pub row: u32,
+    pub pairs: Vec<Pair>,
+    /// Seeds with a value on one side at most.
+    pub unpaired: Vec<u32>,
+    /// Seeds whose order is unknown, because the lower of their values is censored.
+    pub undecided: Vec<u32>,
+    /// At equal budget: the points that each family lost, and why a seed has no pair.
+    pub dropped: [usize; 2],
+    pub obstacle: Option<&'static str>,
+    pub tally: Tally,
+}
+
+pub(crate) struct Pairing<'a> {
+    pub selection: Selection<'a>,
+    pub by: Vec<Key>,
+    /// The two conditions, as `A=V`.
+    pub sides: [String; 2],
+    pub groups: Vec<Group>,
+}
+
+/// The parameter of `--between`, and the codes of its two values.
+struct Sides {
+    key: Key,
+    codes: [u32; 2],
+}
+
+impl Sides {
+    /// The cells of each side. A value may be compared with itself, so a cell can be on both.
+    fn split<'a, T>(&self, cells: &'a [T], row: impl Fn(&T) -> u32) -> [Vec<&'a T>; 2] {
+        self.codes.map(|code| cells.iter().filter(|cell| self.key.codes[row(cell) as usize] == code).collect())
+    }
+}
+
+impl<'a> Pairing<'a> {
+    pub fn new(compare: &'a Compare, table: &'a Table) -> Result<Self> {
+        let expr = Expr::parse(&compare.metric, table)?;
+        let parts = compare.between.split_once('=').map(|(name, values)| (name, values.split(',').collect::<Vec<_>>()));
+        let Some((name, &[first, second])) = parts.as_ref().map(|(name, values)| (name, values.as_slice())) else {
+            refuse!("--between takes a parameter and two of its values, as in period=2,8; not `{}`", compare.between);
+        };
+        let key = table.factor(name)?;
+        let codes = if table.rows() == 0 { [0; 2] } else { [key.find(first)?, key.find(second)?] };
+        let mut selection = Selection::new(table, &compare.scope)?;
+        selection.restrict(&key, |code| codes.contains(&code));
+        let own = [vec![key.clone()], table.factors(&compare.along)?].concat();
+        let by = selection.by(&own, expr.as_column().as_slice())?;
+        let metric = Metric::new(&selection, &expr)?;
+        let cells = selection.cells(&metric, &by, &own);
+        let labels = [first, second].map(|value| format!("{}={}", key.name, value.trim()));
+        let sides = Sides { key, codes };
+
+        let groups: Vec<Group> = match &compare.at_equal {
+            Some(budget) => at_equal_budget(&selection, &cells, [&by, &own], &sides, budget)?,
+            None => {
+                if expr.as_column() != Some(DELIVERY_RATE) {
+                    refuse_unequal_budgets(&selection, &by, &sides)?;
+                }
+                Cell::runs(&cells, &by).par_iter().map(|cells| seed_by_seed(cells, &sides)).collect()
+            }
+        };
+        let has_both = |cells: &&[Cell]| sides.split(cells, |cell| cell.row).iter().all(|side| !side.is_empty());
+        if table.rows() > 0 && !Cell::runs(&cells, &by).iter().any(has_both) {
+            let [first, second] = &labels;
+            if by.is_empty() {
+                refuse!("--where leaves no rows for one of {first} and {second}; loosen it");
+            }
+            let by = list(by.iter().map(|key| &key.name));
+            refuse!("{first} and {second} never share the same {by}; name the parameters to hold fixed with --by");
+        }
+        Ok(Self { selection, by, sides: labels, groups })
+    }
+}
+
+fn empty_group(cells: &[Cell]) -> Group {
+    Group { row: cells[0].row, tally: cells.iter().map(|cell| cell.tally).sum(), ..Group::default() }
+}
+
+fn seed_by_seed(cells: &[Cell], sides: &Sides) -> Group {
+    let mut group = empty_group(cells);
+    let sides = sides.split(cells, |cell| cell.row);
+    for seed in Cell::seeds_of(cells) {
+        let [Some(a), Some(b)] = sides.each_ref().map(|side| side.first().and_then(|cell| cell.get(seed))) else {
+            group.unpaired.push(seed);
+            continue;
+        };
+        // A bound settles the order only if it is not below the other value, and that one is exact.
+        let hides_order =
+            |bound: &SeedValue, other: &SeedValue| bound.censored && (other.censored || bound.value < other.value);
+        if hides_order(a, b) || hides_order(b, a) {
+            group.undecided.push(seed);
+        } else {
+            let (values, censored) = ([a.value, b.value], [a.censored, b.censored]);
+            let (ratio, difference) = (b.value / a.value, b.value - a.value);
+            group.pairs.push(Pair { seed, values, ratio, difference, below_one: f64::NAN, censored });
+        }
+    }
+    group
+}
+
+/// Another metric in the same groups as the one compared.
+fn beside(selection: &Selection, keys: [&[Key]; 2], metric: &str) -> Result<Vec<Cell>> {
+    let metric = Metric::new(selection, &Expr::parse(metric, selection.table)?)?;
+    Ok(Sample::new(selection, &selection.group(keys[0], keys[1]), &metric).map(Cell::clone))
+}
+
+fn at_equal_budget(
+    selection: &Selection,
+    cells: &[Cell],
+    keys: [&[Key]; 2],
+    sides: &Sides,
+    budget: &str,
+) -> Result<Vec<Group>> {
+    let budgets = beside(selection, keys, budget)?;
+    let limits = equal_budget::DIVERGED.iter().filter(|(name, _)| selection.table.find(name).is_some());
+    let limits: Vec<(Vec<Cell>, f64)> =
+        limits.map(|&(name, limit)| Ok((beside(selection, keys, name)?, limit))).collect::<Result<_>>()?;
+    let point = |index: usize, seed: u32| {
+        let (value, budget) = (cells[index].get(seed)?, budgets[index].get(seed)?.value);
+        let diverged =
+            limits.iter().any(|(cells, limit)| cells[index].get(seed).is_some_and(|seed| seed.value > *limit));
+        (value.value > 0.0 && budget > 0.0 && !value.censored && !diverged).then_some((budget, value.value))
+    };
+
+    let (mut groups, mut start) = (Vec::new(), 0);
+    for run in Cell::runs(cells, keys[0]) {
+        let indices: Vec<usize> = (start..start + run.len()).collect();
+        start += run.len();
+        let (mut group, families) = (empty_group(run), sides.split(&indices, |&index| cells[index].row));
+        for seed in Cell::seeds_of(run) {
+            let curves = [0, 1].map(|side| {
+                let points: Vec<_> = families[side].iter().filter_map(|&&index| point(index, seed)).collect();
+                group.dropped[side] += families[side].len() - points.len();
+                points
+            });
+            match equal_budget::pair([&curves[0], &curves[1]]) {
+                Ok(equal_budget::AtEqual { first, second, ratio, difference, below_one }) => {
+                    let (values, below_one) = ([first, second], below_one as f64);
+                    group.pairs.push(Pair { seed, values, ratio, difference, below_one, censored: [false; 2] });
+                }
+                Err(obstacle) => {
+                    group.unpaired.push(seed);
+                    group.obstacle = Some(obstacle);
+                }
+            }
+        }
+        groups.push(group);
+    }
+    Ok(groups)
+}
+
+/// A policy that sends more wins for that reason alone, so such a comparison says nothing about the policies.
+fn refuse_unequal_budgets(selection: &Selection, by: &[Key], sides: &Sides) -> Result<()> {
+    let (Some(policy), Some(_)) = (selection.table.optional_factor(POLICY)?, selection.table.find(DELIVERY_RATE))
+    else {
+        return Ok(());
+    };
+    let own = std::slice::from_ref(&sides.key);
+    if !selection.varies(&policy) || !selection.is_fixed_by(&policy, &sides.key) {
+        return Ok(());
+    }
+    let advice = "compare them with --at-equal delivery_rate --along P,Q, where P and Q set each policy's rate";
+    let (budgets, mut compared) = (beside(selection, [by, own], DELIVERY_RATE)?, false);
+    for cells in Cell::runs(&budgets, by) {
+        let [a, b] =
+            sides.split(cells, |cell| cell.row).map(|side| side.first().map_or(f64::NAN, |cell| mean(&cell.values())));
+        compared |= !(a + b).is_nan();
+        if a > b * SAME_BUDGET || b > a * SAME_BUDGET {
+            refuse!(
+                "the two policies have different budgets (delivery_rate {} and {}); {advice}",
+                rounded(a, 3),
+                rounded(b, 3)
+            );
+        }
+    }
+    if !compared {
+        refuse!("the two policies share no setting, so their budgets cannot be matched row by row; {advice}");
+    }
+    Ok(())
+}

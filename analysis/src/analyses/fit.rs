@@ -1,0 +1,166 @@
+//! `fit`: the power law y = coefficient · x^exponent.
+
+use rayon::prelude::*;
+
+use super::{Analysis, SeedRow, per_seed_table};
+use crate::expr::Expr;
+use crate::math::bootstrap;
+use crate::math::describe::mean;
+use crate::math::regression::{Line, line};
+use crate::output::{Builder, Output};
+use crate::sample::{Cell, Metric, Selection, Tally};
+use crate::table::Key;
+use crate::wording::count;
+use crate::{PerSeed, Result, Scope, Table};
+
+/// A power law, by least squares on the logs of the seed means.
+#[derive(Clone, Debug, Default, PartialEq, clap::Args)]
+pub struct Fit {
+    /// The metric: a column, or an expression of columns
+    #[arg(long, value_name = "M", allow_hyphen_values = true)]
+    pub y: String,
+    /// The parameter that it grows or falls with
+    #[arg(long, value_name = "A")]
+    pub x: String,
+    #[command(flatten)]
+    #[allow(missing_docs, reason = "clap would take a comment here for the command's own")]
+    pub scope: Scope,
+}
+
+/// The metric at each x of each group.
+pub(crate) struct Curves<'a> {
+    pub selection: Selection<'a>,
+    pub by: Vec<Key>,
+    pub x: Key,
+    pub cells: Vec<Cell>,
+}
+
+/// The fit of one group.
+pub(crate) struct Law<'a> {
+    pub cells: &'a [Cell],
+    /// The cells that it rests on, each with its x.
+    pub points: Vec<(f64, &'a Cell)>,
+    /// Of ln y on ln x.
+    pub line: Line,
+    pub exponent_interval: [f64; 2],
+    seeds: Vec<u32>,
+}
+
+impl Fit {
+    pub(crate) fn curves<'a>(&'a self, table: &'a Table) -> Result<Curves<'a>> {
+        let expr = Expr::parse(&self.y, table)?;
+        table.numbers(&self.x)?;
+        let x = [table.factor(&self.x)?];
+        let mut selection = Selection::new(table, &self.scope)?;
+        let by = selection.by(&x, expr.as_column().as_slice())?;
+        let cells = selection.cells(&Metric::new(&selection, &expr)?, &by, &x);
+        if table.rows() > 0 && Cell::runs(&cells, &by).iter().all(|cells| cells.len() < 2) {
+            crate::error::refuse!(
+                "{} has one value in each group, so there is nothing to fit; check --by and --where",
+                x[0].name
+            );
+        }
+        let [x] = x;
+        Ok(Curves { selection, by, x, cells })
+    }
+}
+
+impl Curves<'_> {
+    pub fn law<'a>(&self, cells: &'a [Cell], with_interval: bool) -> Law<'a> {
+        let x_of = |cell: &Cell| crate::table::Value::parse(&self.x.value(cell.row).to_string()).as_f64();
+        let usable = |cell: &'a Cell| {
+            let x = self.x.value(cell.row).as_f64().or_else(|| x_of(cell)).filter(|x| *x > 0.0 && x.is_finite())?;
+            (cell.tally.censored == 0 && mean(&cell.values()) > 0.0).then_some((x, cell))
+        };
+        let points: Vec<(f64, &Cell)> = cells.iter().filter_map(usable).collect();
+        let ln_x: Vec<f64> = points.iter().map(|(x, _)| x.ln()).collect();
+        let mut ln_y: Vec<f64> = points.iter().map(|(_, cell)| mean(&cell.values()).ln()).collect();
+        let fitted = line(&ln_x, &ln_y);
+
+        let mut seeds = Cell::seeds_of(points.iter().map(|point| point.1));
+        seeds.retain(|&seed| points.iter().any(|(_, cell)| cell.get(seed).is_some()));
+        let by_seed =
+            |cell: &Cell| seeds.iter().map(|&seed| cell.get(seed).map_or([0.0; 2], |s| [s.value, 1.0])).collect();
+        let table: Vec<Vec<[f64; 2]>> = points.iter().map(|(_, cell)| by_seed(cell)).collect();
+        let fewest = points.iter().map(|(_, cell)| cell.usable().count()).min().filter(|_| with_interval).unwrap_or(0);
+        let exponent_interval = bootstrap::interval(fitted.slope, seeds.len(), fewest, |drawn| {
+            for (ln_y, point) in ln_y.iter_mut().zip(&table) {
+                let [sum, n] =
+                    drawn.iter().fold([0.0; 2], |[sum, n], &seed| [sum + point[seed][0], n + point[seed][1]]);
+                *ln_y = (sum / n).ln();
+            }
+            line(&ln_x, &ln_y).slope
+        });
+        Law { cells, points, line: fitted, exponent_interval, seeds }
+    }
+}
+
+impl Analysis for Fit {
+    fn run(&self, table: &Table) -> Result<Output> {
+        let curves = self.curves(table)?;
+        let laws: Vec<Law> =
+            Cell::runs(&curves.cells, &curves.by).par_iter().map(|cells| curves.law(cells, true)).collect();
+        let left_out = |law: &Law| law.cells.len() - law.points.len();
+        let mut builder = Builder::new(&laws);
+        builder
+            .keys(&curves.by, |law| law.cells[0].row)?
+            .count("n", |law| law.seeds.len())
+            .count("points", |law| law.points.len())
+            .float("coefficient", |law| law.line.intercept.exp())
+            .float("exponent", |law| law.line.slope)
+            .interval("exponent_", |law| law.exponent_interval)
+            .float("r2", |law| law.line.r * law.line.r)
+            .count("left_out", left_out)
+            .if_any();
+        Tally::columns(&mut builder, |law| law.cells.iter().map(|cell| cell.tally).sum());
+
+        let mut notes = curves.selection.notes.clone();
+        if let points @ 1.. = laws.iter().map(left_out).sum::<usize>() {
+            notes.push(format!(
+                "Left out for being censored, not positive or without a value: {}.",
+                count(points, "point")
+            ));
+        }
+        let mut note = |holds: fn(&Law) -> bool, text: &str| {
+            if let groups @ 1.. = laws.iter().filter(|law| holds(law)).count() {
+                notes.push(format!("In {} {text}", count(groups, "group")));
+            }
+        };
+        note(|law| law.points.len() < 2, "fewer than two points remain, so there is no fit.");
+        note(|law| law.points.len() == 2, "two points remain, which any power law fits exactly.");
+        note(
+            |law| law.points.iter().any(|(_, cell)| cell.usable().count() < law.seeds.len()),
+            "some points lack seeds that others have; each mean is over the seeds that it has.",
+        );
+        note(
+            |law| law.points.len() > 1 && law.exponent_interval[0].is_nan(),
+            "a point has one seed, so there is no interval.",
+        );
+        Ok(Output { table: builder.finish()?, notes })
+    }
+
+    fn per_seed(&self, table: &Table, name: Option<&str>) -> Result<PerSeed> {
+        let curves = self.curves(table)?;
+        let mut rows = Vec::new();
+        for cells in Cell::runs(&curves.cells, &curves.by) {
+            let points = curves.law(cells, false).points;
+            for seed in Cell::seeds_of(cells) {
+                let own =
+                    points.iter().filter_map(|(x, cell)| Some((x, cell.get(seed)?.value))).filter(|(_, y)| *y > 0.0);
+                let (ln_x, ln_y): (Vec<f64>, Vec<f64>) = own.map(|(x, y)| (x.ln(), y.ln())).unzip();
+                let Line { slope, intercept, r } = line(&ln_x, &ln_y);
+                rows.push(SeedRow {
+                    row: cells[0].row,
+                    seed,
+                    values: [slope, intercept.exp(), r * r],
+                    censored: false,
+                });
+            }
+        }
+        per_seed_table(&curves.selection, &curves.by, [name.unwrap_or("exponent"), "coefficient", "r2"], &rows)
+    }
+
+    fn scope(&self) -> &Scope {
+        &self.scope
+    }
+}

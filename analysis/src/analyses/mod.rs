@@ -1,0 +1,65 @@
+//! The analyses. Each is a struct of options, declared once: clap makes a command's flags of it, and a grid's gates,
+//! steps and figures are parsed by those same flags.
+
+pub(crate) mod best;
+pub(crate) mod compare;
+pub(crate) mod correlate;
+pub(crate) mod fit;
+pub(crate) mod stats;
+
+use std::fmt::Debug;
+
+use crate::output::{Builder, Output};
+use crate::sample::Selection;
+use crate::table::Key;
+use crate::table::conventions::{CENSORED, SEED};
+use crate::{PerSeed, Result, Table};
+
+/// A question that a table can answer.
+pub trait Analysis: Debug + Send + Sync {
+    /// The answer: one row a group, and notes.
+    fn run(&self, table: &Table) -> Result<Output>;
+
+    /// The value that each seed gives in each group, under the column `name` if there is one.
+    fn per_seed(&self, table: &Table, name: Option<&str>) -> Result<PerSeed>;
+
+    /// The options that all analyses share.
+    fn scope(&self) -> &crate::Scope;
+}
+
+/// One seed of one group, for [`per_seed_table`].
+struct SeedRow<const N: usize> {
+    /// A row of the source table that has the group's parameters.
+    row: u32,
+    seed: u32,
+    values: [f64; N],
+    censored: bool,
+}
+
+/// The table of `rows`, whose values go by `names`. A flag for the first is added if any row is censored.
+fn per_seed_table<const N: usize>(
+    selection: &Selection,
+    by: &[Key],
+    names: [&str; N],
+    rows: &[SeedRow<N>],
+) -> Result<PerSeed> {
+    let mut parameters: Vec<String> = by.iter().map(|key| key.name.clone()).collect();
+    let mut builder = Builder::new(rows);
+    builder.keys(by, |row| row.row)?;
+    // Whatever the unit was called, the next analysis finds it as the seed.
+    let unit = if parameters.iter().any(|name| name == SEED) { selection.unit.name.as_str() } else { SEED };
+    if selection.has_seeds() && !parameters.iter().any(|name| name == unit) {
+        builder.levels(unit, &selection.unit, |row| Some(row.seed))?;
+        parameters.push(unit.to_owned());
+    }
+    for (index, name) in names.into_iter().enumerate() {
+        if parameters.iter().any(|parameter| parameter == name) {
+            crate::error::refuse!("the per-seed table already has a column `{name}`; choose another name with --as");
+        }
+        builder.float(name, |row| row.values[index]);
+    }
+    if rows.iter().any(|row| row.censored) {
+        builder.flag(&format!("{}_{CENSORED}", names[0]), |row| row.censored);
+    }
+    Ok(PerSeed { batch: builder.finish()?, parameters, notes: selection.notes.clone() })
+}

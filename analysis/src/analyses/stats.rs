@@ -1,0 +1,142 @@
+//! `stats`: a metric's mean, spread and interval over seeds.
+
+use super::{Analysis, SeedRow, per_seed_table};
+use crate::expr::Expr;
+use crate::math::describe::{self, Order};
+use crate::math::{bootstrap, interval};
+use crate::output::{Builder, Output};
+use crate::sample::{Cell, Metric, Sample, Selection, Tally};
+use crate::table::Key;
+use crate::wording::count;
+use crate::{PerSeed, Result, Scope, Table};
+
+/// Mean, spread and 95% interval of a metric over seeds.
+#[derive(Clone, Debug, Default, PartialEq, clap::Args)]
+pub struct Stats {
+    /// A column, or an expression of columns such as est_nmse/per
+    #[arg(long, value_name = "M", allow_hyphen_values = true)]
+    pub metric: String,
+    /// Add a seeded bootstrap interval for the interquartile mean
+    #[arg(long)]
+    pub bootstrap: bool,
+    #[command(flatten)]
+    #[allow(missing_docs, reason = "clap would take a comment here for the command's own")]
+    pub scope: Scope,
+}
+
+struct Summary {
+    row: u32,
+    n: u32,
+    mean: f64,
+    sd: f64,
+    order: Order,
+    tally: Tally,
+    is_lower_bound: bool,
+}
+
+impl Stats {
+    fn prepare<'a>(&'a self, table: &'a Table) -> Result<(Selection<'a>, Metric, Vec<Key>)> {
+        let expr = Expr::parse(&self.metric, table)?;
+        let mut selection = Selection::new(table, &self.scope)?;
+        // Reading the metric beside the parameters keeps all cores busy on a file with one row group.
+        let read_ahead = || expr.as_column().map(|name| table.numbers(name));
+        let (by, _) = rayon::join(|| selection.by(&[], expr.as_column().as_slice()), read_ahead);
+        let metric = Metric::new(&selection, &expr)?;
+        Ok((selection, metric, by?))
+    }
+}
+
+fn summarise(cell: &Cell) -> Summary {
+    let mut values = cell.values();
+    let mean = describe::mean(&values);
+    Summary {
+        row: cell.row,
+        n: values.len() as u32,
+        mean,
+        sd: describe::sd_about(&values, mean),
+        order: describe::order(&mut values),
+        tally: cell.tally,
+        is_lower_bound: cell.tally.censored > 0 && cell.usable().any(|seed| seed.censored),
+    }
+}
+
+fn iqm_interval(cell: &Cell) -> [f64; 2] {
+    let values = cell.values();
+    let mut resample = values.clone();
+    let iqm = describe::order(&mut resample).iqm;
+    bootstrap::interval(iqm, values.len(), values.len(), |drawn| {
+        resample.iter_mut().zip(drawn).for_each(|(value, &index)| *value = values[index]);
+        describe::order(&mut resample).iqm
+    })
+}
+
+impl Analysis for Stats {
+    fn run(&self, table: &Table) -> Result<Output> {
+        let (mut selection, metric, by) = self.prepare(table)?;
+        let grouping = selection.group(&by, &[]);
+        let sample = Sample::new(&selection, &grouping, &metric);
+        let rows = sample.map(summarise);
+        let iqm_intervals = self.bootstrap.then(|| sample.map(iqm_interval));
+        let kaplan_meier =
+            |cell: &Cell| describe::kaplan_meier_median(cell.usable().map(|s| (s.value, s.censored)).collect());
+        let km_medians = metric.can_be_censored().then(|| sample.map(kaplan_meier));
+        drop(sample);
+
+        let groups: Vec<usize> = (0..rows.len()).collect();
+        let mut builder = Builder::new(&groups);
+        builder
+            .keys(&by, |&g| rows[g].row)?
+            .count("n", |&g| rows[g].n as usize)
+            .float("mean", |&g| rows[g].mean)
+            .float("sd", |&g| rows[g].sd)
+            .float("cv", |&g| rows[g].sd / rows[g].mean)
+            .interval("", |&g| interval::student(rows[g].mean, rows[g].sd, rows[g].n as usize))
+            .float("median", |&g| rows[g].order.median)
+            .float("iqm", |&g| rows[g].order.iqm);
+        if let Some(intervals) = iqm_intervals {
+            builder.interval("iqm_", |&g| intervals[g]);
+        }
+        builder.float("min", |&g| rows[g].order.min).float("max", |&g| rows[g].order.max);
+        if let Some(medians) = km_medians {
+            builder
+                .float("km_median", |&g| medians[g])
+                .flag("mean_is_lower_bound", |&g| rows[g].is_lower_bound)
+                .if_any();
+        }
+        Tally::columns(&mut builder, |&g| rows[g].tally);
+
+        selection.note_tally(rows.iter().map(|row| row.tally).sum(), &metric, &by);
+        if let bounded @ 1.. = rows.iter().filter(|row| row.is_lower_bound).count() {
+            selection.notes.push(format!(
+                "In {} the mean, median and iqm are lower bounds. km_median allows for censoring, and is null if \
+                 the Kaplan–Meier curve never falls to a half.",
+                count(bounded, "group")
+            ));
+        }
+        let most = rows.iter().map(|row| row.n).max().unwrap_or_default();
+        if !selection.has_seeds() {
+            selection.notes.push("The table has no seeds: it is one exact replicate.".to_owned());
+        } else if most == 1 {
+            selection.notes.push("One seed gives no spread and no interval; run five or more.".to_owned());
+        } else if let short @ 1.. = rows.iter().filter(|row| row.n < most).count() {
+            selection
+                .notes
+                .push(format!("Fewer than {most} seeds in {short} of {}: see n.", count(rows.len(), "group")));
+        }
+        Ok(Output { table: builder.finish()?, notes: selection.notes })
+    }
+
+    fn per_seed(&self, table: &Table, name: Option<&str>) -> Result<PerSeed> {
+        let (mut selection, metric, by) = self.prepare(table)?;
+        let cells = selection.cells(&metric, &by, &[]);
+        let seeds = cells.iter().flat_map(|cell| cell.seeds.iter().map(|seed| (cell.row, seed)));
+        let rows: Vec<_> =
+            seeds.map(|(row, s)| SeedRow { row, seed: s.seed, values: [s.value], censored: s.censored }).collect();
+        let column = table.find(&self.metric).filter(|name| by.iter().all(|key| key.name != *name));
+        per_seed_table(&selection, &by, [name.or(column).unwrap_or("value")], &rows)
+    }
+
+    fn scope(&self) -> &Scope {
+        &self.scope
+    }
+}

@@ -1,0 +1,45 @@
+//! Straight lines and correlations.
+
+use statrs::function::beta::beta_reg;
+
+use super::describe::{mean, ranks};
+use super::interval::Z_95;
+
+/// The least-squares line y = intercept + slope · x, and Pearson's r.
+#[derive(Clone, Copy, Debug)]
+pub struct Line {
+    pub slope: f64,
+    pub intercept: f64,
+    pub r: f64,
+}
+
+pub fn line(x: &[f64], y: &[f64]) -> Line {
+    let (mean_x, mean_y) = (mean(x), mean(y));
+    let (mut xx, mut xy, mut yy) = (0.0, 0.0, 0.0);
+    for (dx, dy) in x.iter().zip(y).map(|(x, y)| (x - mean_x, y - mean_y)) {
+        (xx, xy, yy) = (xx + dx * dx, xy + dx * dy, yy + dy * dy);
+    }
+    let slope = xy / xx;
+    Line { slope, intercept: mean_y - slope * mean_x, r: (xy / (xx * yy).sqrt()).clamp(-1.0, 1.0) }
+}
+
+pub fn spearman(x: &[f64], y: &[f64]) -> f64 {
+    line(&ranks(x), &ranks(y)).r
+}
+
+/// Fisher's 95% interval for a Pearson correlation over `n` independent points.
+pub fn pearson_interval(r: f64, n: usize) -> [f64; 2] {
+    if n < 4 {
+        return [f64::NAN; 2];
+    }
+    [-Z_95, Z_95].map(|z| (r.atanh() + z / (n as f64 - 3.0).sqrt()).tanh())
+}
+
+/// The two-sided p-value of a Pearson correlation over `n` independent normal points.
+pub fn pearson_p(r: f64, n: usize) -> f64 {
+    match n {
+        _ if r.is_nan() => f64::NAN,
+        ..3 => 1.0,
+        _ => beta_reg(n as f64 / 2.0 - 1.0, 0.5, (1.0 - r) * (1.0 + r)),
+    }
+}

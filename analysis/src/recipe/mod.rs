@@ -1,0 +1,177 @@
+//! The analysis that a grid file registers: its `[[step]]`s, `[[gate]]`s and `[[figure]]`s.
+
+mod figure;
+mod gate;
+mod keys;
+
+use std::sync::Arc;
+
+use arrow::array::{RecordBatch, RecordBatchOptions, new_empty_array};
+use arrow::datatypes::{DataType, Field, Schema};
+
+use crate::error::refuse;
+use crate::{About, Analysis, Error, Result, Table, wording};
+pub use figure::Figure;
+pub(crate) use figure::{HeatMap, Lines, Plot};
+pub use gate::{Gate, verdicts};
+use keys::{Keys, Parsed, from_keys};
+
+/// What a grid asks of its results. The keys of each entry are its command's flags.
+#[derive(Clone, Debug, Default, PartialEq, serde::Deserialize, serde::Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Recipe {
+    /// Claims with limits, fixed before the results exist.
+    pub gate: Vec<Gate>,
+    /// Figures for the report.
+    pub figure: Vec<Figure>,
+    /// Tables of per-seed values, for gates, figures and later steps to read.
+    pub step: Vec<Step>,
+}
+
+/// Which table an entry reads; the run's own results by default.
+#[derive(Clone, Debug, Default, clap::Args)]
+pub(crate) struct Input {
+    /// A step
+    #[arg(long, conflicts_with = "run")]
+    table: Option<String>,
+    /// Another run in the same folder
+    #[arg(long)]
+    run: Option<String>,
+    /// Steps or other runs whose metrics are added
+    #[arg(long)]
+    join: Vec<String>,
+}
+
+#[derive(Clone, Debug, clap::Args)]
+struct StepKeys {
+    #[arg(long)]
+    name: String,
+    #[arg(long = "as")]
+    column: Option<String>,
+    #[command(flatten)]
+    input: Input,
+}
+
+/// An analysis whose per-seed values become a named table.
+#[derive(Clone, Debug)]
+pub struct Step {
+    keys: Keys,
+    own: StepKeys,
+    analysis: Arc<dyn Analysis>,
+}
+
+impl Step {
+    fn parse(keys: Keys) -> Parsed<Self> {
+        let (own, _, analysis) = keys::parse_analysis(&keys)?;
+        Ok(Self { keys, own, analysis })
+    }
+}
+from_keys!(Step, "step");
+
+/// One run's results, with all that `verdict` and `report` need to know about them.
+pub struct Results<'a> {
+    /// The name of the run.
+    pub name: String,
+    /// One row a cell.
+    pub table: Table,
+    /// Further tables of the run, by name: `training`, `by_age` and so on.
+    pub extra: Vec<(String, Table)>,
+    /// What the grid registered.
+    pub recipe: Recipe,
+    /// For each gate, whether it was added or changed after results existed.
+    pub post_hoc: Vec<bool>,
+    /// The names of gates that were registered and have since been removed.
+    pub withdrawn: Vec<String>,
+    /// Opens the results of another run, by name.
+    pub other_run: &'a (dyn Fn(&str) -> Result<Table> + Sync),
+}
+
+impl Results<'_> {
+    /// A table with no recipe and no other runs beside it.
+    pub fn of(name: &str, table: Table) -> Self {
+        Self {
+            name: name.to_owned(),
+            table,
+            extra: Vec::new(),
+            recipe: Recipe::default(),
+            post_hoc: Vec::new(),
+            withdrawn: Vec::new(),
+            other_run: &|name| refuse!("there is no step or run `{name}`"),
+        }
+    }
+
+    /// The table that a gate or figure reads.
+    pub(crate) fn read(&self, input: &Input, unit: Option<&str>) -> Result<Table> {
+        self.read_with(&self.recipe.step, input, unit)
+    }
+
+    /// A step sees only the `steps` before it, so there are no cycles.
+    fn read_with(&self, steps: &[Step], input: &Input, unit: Option<&str>) -> Result<Table> {
+        let step = |name: &str| {
+            steps.iter().position(|step| step.own.name == name).map(|at| self.step(&steps[..at], &steps[at]))
+        };
+        let mut table = match (&input.table, &input.run) {
+            (Some(name), _) => step(name).unwrap_or_else(|| {
+                let help = wording::suggest(name, steps.iter().map(|step| &step.own.name));
+                refuse!("`table` names no earlier step: `{name}`; {help}")
+            })?,
+            (_, Some(name)) => (self.other_run)(name)?,
+            _ => self.table.clone(),
+        };
+        for name in &input.join {
+            table = table.join(&step(name).unwrap_or_else(|| (self.other_run)(name))?, unit)?;
+        }
+        Ok(table)
+    }
+
+    fn step(&self, earlier: &[Step], step: &Step) -> Result<Table> {
+        let (own, scope) = (&step.own, step.analysis.scope());
+        let source = self.read_with(earlier, &own.input, scope.unit.as_deref())?;
+        let per_seed = step.analysis.per_seed(&source, own.column.as_deref())?;
+        let mut table = per_seed.table()?;
+        if source.rows() == 0 && scope.by.is_none() {
+            // With no rows yet, any column may turn out to vary and so name the groups.
+            return empty(table.names().chain(source.names().filter(|name| table.find(name).is_none())));
+        }
+        table.about.units =
+            source.about.units.into_iter().filter(|(name, _)| per_seed.parameters.contains(name)).collect();
+        table.notes = per_seed.notes.iter().map(|note| format!("Step \"{}\": {note}", own.name)).collect();
+        Ok(table)
+    }
+}
+
+fn empty<'a>(columns: impl Iterator<Item = &'a str>) -> Result<Table> {
+    let fields: Vec<Field> = columns.map(|name| Field::new(name, DataType::Float64, true)).collect();
+    let arrays = fields.iter().map(|field| new_empty_array(field.data_type())).collect();
+    let no_rows = RecordBatchOptions::new().with_row_count(Some(0));
+    let batch = RecordBatch::try_new_with_options(Arc::new(Schema::new(fields)), arrays, &no_rows)?;
+    Table::from_batch(&batch, About { parameters: Some(Vec::new()), ..About::default() })
+}
+
+impl Recipe {
+    /// Tries every entry on a table that has `columns` and no rows, so that a mistake stops a run before any work.
+    /// An entry that reads another run is checked only when it is used, since that run may not exist yet.
+    pub fn check<S: AsRef<str>>(&self, columns: &[S]) -> Result<()> {
+        let other_run = |name: &str| Err(Error::read(name.as_ref(), "not run yet"));
+        let table = empty(columns.iter().map(AsRef::as_ref))?;
+        let results = Results { recipe: self.clone(), other_run: &other_run, ..Results::of("", table) };
+        let judge = |noun: &str, name: &str, outcome: Result<()>| match outcome {
+            Ok(()) | Err(Error::Read { .. }) => Ok(()),
+            Err(cause) => refuse!("[[{noun}]] \"{name}\": {cause}"),
+        };
+        for (index, step) in self.step.iter().enumerate() {
+            let earlier = &self.step[..index];
+            if earlier.iter().any(|other| other.own.name == step.own.name) {
+                refuse!("two steps are named \"{}\"; rename one", step.own.name);
+            }
+            judge("step", &step.own.name, results.step(earlier, step).map(drop))?;
+        }
+        for (index, gate) in self.gate.iter().enumerate() {
+            if self.gate[..index].iter().any(|other| other.name() == gate.name()) {
+                refuse!("two gates are named \"{}\"; rename one", gate.name());
+            }
+            judge("gate", gate.name(), gate.values(&results).map(drop))?;
+        }
+        self.figure.iter().try_for_each(|figure| judge("figure", &figure.title(), figure.check(&results)))
+    }
+}

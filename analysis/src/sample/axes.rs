@@ -1,0 +1,219 @@
+//! Which columns are parameters, which of them vary, and which merely follow others: the default `--by`.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use super::{Grouping, Selection};
+use crate::Result;
+use crate::error::refuse;
+use crate::table::conventions::{ARM, BOOKKEEPING, CELL_ID, CENSORED, MEASURED_FRACTION, SEED};
+use crate::table::{Factor, Key, Value};
+use crate::wording::list;
+
+/// How many rows from the top are enough to tell a measured number from a setting.
+const GLANCE: usize = 1 << 15;
+
+/// Some parameters, with one row for each of their combinations.
+struct Design(Vec<Factor>);
+
+impl Design {
+    fn new(selection: &Selection, keys: &[Key]) -> Self {
+        let distinct = selection.group(keys, &[]).first;
+        Self(keys.iter().map(|key| key.take(&distinct)).collect())
+    }
+
+    fn combinations(&self, keys: impl IntoIterator<Item = usize>) -> usize {
+        Grouping::new(keys.into_iter().map(|key| &self.0[key]), self.0[0].codes.len(), None).len()
+    }
+
+    /// The keys that are left when, in the order of `dispensable`, each is removed if the rest tell the rows apart.
+    fn essential(&self, dispensable: impl IntoIterator<Item = usize>) -> Vec<usize> {
+        let mut kept: Vec<usize> = (0..self.0.len()).collect();
+        for key in dispensable {
+            if self.combinations(kept.iter().copied().filter(|&other| other != key)) == self.0[0].codes.len() {
+                kept.retain(|&other| other != key);
+            }
+        }
+        kept
+    }
+}
+
+impl Selection<'_> {
+    /// The parameters that the table declares, in its footer or by standing before `cell_id`; not the seed.
+    pub fn listed_parameters(&self) -> Option<Vec<String>> {
+        let table = self.table;
+        let before_id = |id| table.names().take_while(move |name| *name != id).map(str::to_owned).collect::<Vec<_>>();
+        let listed = table
+            .about
+            .parameters
+            .clone()
+            .or_else(|| table.find(CELL_ID).map(before_id).filter(|names| names.len() > 1))?;
+        let arm = (!listed.iter().any(|name| name == ARM)).then_some(ARM);
+        let present = listed.iter().map(String::as_str).chain(arm).filter_map(|name| table.find(name));
+        Some(present.filter(|name| *name != self.unit.name && !is_row_number(name)).map(str::to_owned).collect())
+    }
+
+    /// The table's parameters but the seed, inferred from its rows if it declares none.
+    pub fn parameters(&self) -> Result<Vec<String>> {
+        self.listed_parameters().map_or_else(|| Ok(self.infer_parameters(&[])?.0), Ok)
+    }
+
+    /// The fewest columns that tell one seed's rows apart, among those whose values recur from seed to seed;
+    /// and the other columns whose values recur.
+    fn infer_parameters(&self, measured: &[&str]) -> Result<(Vec<String>, Vec<String>)> {
+        let table = self.table;
+        let mut names = Vec::new();
+        for name in table.names().filter(|name| *name != self.unit.name && !measured.contains(name)) {
+            let plain = name.to_lowercase();
+            let is_continuous = || -> Result<bool> {
+                let levels = table.head(name, GLANCE)?.levels;
+                Ok(levels.iter().filter(|level| matches!(level, Value::Float(_))).count() > GLANCE / 2)
+            };
+            let describes_row =
+                BOOKKEEPING.contains(&plain.as_str()) || plain.ends_with(CENSORED) || plain == MEASURED_FRACTION;
+            if !describes_row && !is_row_number(name) && (table.rows() < GLANCE || !is_continuous()?) {
+                names.push(name);
+            }
+        }
+        let one_seed = !self.varies(&self.unit);
+        let mut keys = vec![self.unit.clone()];
+        let mut doubt = Vec::new();
+        for key in table.factors(&names)?.into_iter().filter(|key| self.varies(key)) {
+            let pairs = Design::new(self, &[key.clone(), self.unit.clone()]);
+            let (values, pairs) = (pairs.combinations([0]), pairs.0[0].codes.len());
+            if one_seed || 2 * pairs >= 3 * values {
+                // The more seeds share each value, the more a column looks like a setting.
+                doubt.push((pairs * 1024 / values, Reverse(values), Reverse(keys.len())));
+                keys.push(key);
+            }
+        }
+        doubt.sort();
+        let essential = Design::new(self, &keys).essential(doubt.iter().map(|(.., Reverse(key))| *key));
+        let named = |wanted: bool| {
+            (1..keys.len()).filter(|key| essential.contains(key) == wanted).map(|key| keys[key].name.clone()).collect()
+        };
+        Ok((named(true), named(false)))
+    }
+
+    pub fn varies(&self, key: &Factor) -> bool {
+        let mut codes = key.codes.iter().enumerate().filter(|(row, _)| self.keeps(*row)).map(|(_, code)| code);
+        key.levels.len() > 1 && codes.next().is_some_and(|first| codes.any(|code| code != first))
+    }
+
+    /// Whether `key` has one value wherever `leader` has a given one, nulls apart.
+    pub fn is_fixed_by(&self, key: &Factor, leader: &Factor) -> bool {
+        let mut seen = vec![None; leader.levels.len()];
+        let set =
+            |&row: &usize| self.keeps(row) && !key.value(row as u32).is_null() && !leader.value(row as u32).is_null();
+        (0..key.codes.len())
+            .filter(set)
+            .all(|row| *seen[leader.codes[row] as usize].get_or_insert(key.codes[row]) == key.codes[row])
+    }
+
+    /// Whether `key` is a copy of a parameter that it is named after, as `train_wind_amp` is of `wind_amp`.
+    pub(super) fn is_copy(&self, key: &Factor, others: &[Key]) -> bool {
+        let equals = |leader: &Key| {
+            let same =
+                |row: usize| key.value(row as u32).is_null() || key.value(row as u32) == leader.value(row as u32);
+            (0..key.codes.len()).into_par_iter().all(|row| !self.keeps(row) || same(row))
+        };
+        others.iter().any(|leader| key.name.ends_with(&format!("_{}", leader.name)) && equals(leader))
+            || (key.name.contains(SEED) && self.has_seeds() && self.is_fixed_by(key, &self.unit))
+    }
+
+    /// Listed parameters that may vary, as far as the footer tells.
+    pub(super) fn unsettled(&self, listed: Vec<String>) -> impl Iterator<Item = String> {
+        let follows = &self.table.about.follows;
+        let mirrors = |name: &String| follows.get(name).is_some_and(|leader| name.ends_with(leader));
+        listed.into_iter().filter(move |name| !mirrors(name) && !self.table.is_known_constant(name))
+    }
+
+    /// The parameters that vary over the selected rows, but for the seed and copies. `measured` are known metrics.
+    pub fn varying(&mut self, measured: &[&str]) -> Result<Vec<Key>> {
+        let names = match self.listed_parameters() {
+            Some(listed) => self.unsettled(listed).collect(),
+            None => {
+                let (parameters, recurring) = self.infer_parameters(measured)?;
+                if parameters.is_empty() && !recurring.is_empty() && self.scope.by.is_none() {
+                    refuse!(
+                        "each {} has one row, so it is unclear which of {} are parameters; name them with --by, or pool \
+                         all rows with --by none",
+                        self.unit.name,
+                        list(recurring)
+                    );
+                } else if !parameters.is_empty() {
+                    self.notes.push(format!("The table lists no parameters; its rows suggest {}.", list(&parameters)));
+                }
+                parameters
+            }
+        };
+        let keys: Vec<Key> = self.table.factors(&names)?.into_iter().filter(|key| self.varies(key)).collect();
+        Ok(keys.iter().filter(|key| !self.is_copy(key, &keys)).cloned().collect())
+    }
+
+    /// Splits `keys` into those that vary freely beside `given`, and those that the others and `given` determine.
+    pub fn free_and_following(&self, keys: &[Key], given: &[Key]) -> (Vec<Key>, Vec<Key>) {
+        if keys.is_empty() {
+            return Default::default();
+        }
+        let design = Design::new(self, &[keys, given].concat());
+        // A value that is solved from several others has more levels than they have; an arm's name is only a label.
+        let mut order: Vec<usize> = (0..keys.len()).collect();
+        order.sort_by_cached_key(|&key| Reverse((keys[key].name == ARM, design.combinations([key]), key)));
+        let essential = design.essential(order);
+        let those = |free: bool| {
+            (0..keys.len()).filter(|key| essential.contains(key) == free).map(|key| keys[key].clone()).collect()
+        };
+        (those(true), those(false))
+    }
+
+    /// The parameters of `--by`, if it was given.
+    pub fn explicit_by(&self) -> Result<Option<Vec<Key>>> {
+        let Some(names) = &self.scope.by else { return Ok(None) };
+        let pools = |name: &&String| name.trim().is_empty() || (*name == "none" && self.table.find(name).is_none());
+        let mut keys: Vec<Key> = Vec::new();
+        for key in self.table.factors(&names.iter().filter(|name| !pools(name)).collect::<Vec<_>>())? {
+            if !keys.iter().any(|known| known.name == key.name) {
+                keys.push(key);
+            }
+        }
+        Ok(Some(keys))
+    }
+
+    /// The parameters that name the output's rows, when the analysis itself runs over those in `own`.
+    pub fn by(&mut self, own: &[Key], measured: &[&str]) -> Result<Vec<Key>> {
+        let is_own = |key: &Key| own.iter().any(|own| own.name == key.name);
+        if let Some(by) = self.explicit_by()? {
+            if let Some(key) = by.iter().find(|key| is_own(key)) {
+                refuse!("this analysis runs over `{}`, so --by cannot hold it fixed; take it out of --by", key.name);
+            }
+            return Ok(by);
+        }
+        let mut by = self.varying(measured)?;
+        by.retain(|key| !is_own(key));
+        if !own.is_empty() {
+            // A parameter that changes only together with `own` cannot be held fixed while `own` changes.
+            let (free, mut following) = self.free_and_following(&by, own);
+            let groups = self.group(&free, &[]).len();
+            following.retain(|key| self.group(&free, std::slice::from_ref(key)).len() > groups);
+            for key in &following {
+                by.retain(|kept| !Arc::ptr_eq(kept, key));
+                if key.name != ARM {
+                    let own = list(own.iter().map(|own| &own.name));
+                    self.notes.push(format!(
+                        "{} changes together with {own}, so their effects are not told apart.",
+                        key.name
+                    ));
+                }
+            }
+        }
+        Ok(by)
+    }
+}
+
+/// The headings that pandas and R give to row numbers.
+fn is_row_number(name: &str) -> bool {
+    name.starts_with("Unnamed: ") || name.starts_with("__index_level_") || name == "...1"
+}

@@ -1,0 +1,164 @@
+//! A metric's rows gathered by group, and reduced to one value a seed.
+//!
+//! Each thread sorts its own stretch of rows by group with one counting pass. A group is then its slice of each
+//! stretch, in row order whatever the number of threads, so results don't depend on that number.
+
+use rayon::prelude::*;
+
+use super::{Grouping, Metric, Reduce, Selection, State, Tally};
+use crate::table::Key;
+
+/// One row.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Entry {
+    /// NaN if the row cannot be used.
+    pub value: f64,
+    pub seed: u32,
+    pub state: State,
+}
+
+/// One seed of one group.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct SeedValue {
+    /// NaN if none of the seed's rows can be used.
+    pub value: f64,
+    pub seed: u32,
+    /// The value is only a lower bound.
+    pub censored: bool,
+}
+
+/// One group.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Cell {
+    /// A row of the table that has the group's parameters.
+    pub row: u32,
+    /// In ascending order of seed.
+    pub seeds: Vec<SeedValue>,
+    pub tally: Tally,
+}
+
+impl Cell {
+    pub fn usable(&self) -> impl Iterator<Item = &SeedValue> + Clone {
+        self.seeds.iter().filter(|seed| !seed.value.is_nan())
+    }
+
+    pub fn values(&self) -> Vec<f64> {
+        let mut values = Vec::with_capacity(self.seeds.len());
+        values.extend(self.usable().map(|seed| seed.value));
+        values
+    }
+
+    pub fn get(&self, seed: u32) -> Option<&SeedValue> {
+        let at = self.seeds.binary_search_by_key(&seed, |value| value.seed).ok()?;
+        Some(&self.seeds[at]).filter(|seed| !seed.value.is_nan())
+    }
+
+    /// Every seed that has a row in any of `cells`, ascending.
+    pub fn seeds_of<'a>(cells: impl IntoIterator<Item = &'a Self>) -> Vec<u32> {
+        let mut seeds: Vec<u32> = cells.into_iter().flat_map(|cell| &cell.seeds).map(|value| value.seed).collect();
+        seeds.sort_unstable();
+        seeds.dedup();
+        seeds
+    }
+
+    /// The runs of `cells` that agree in `keys`.
+    pub fn runs<'a>(cells: &'a [Self], keys: &[Key]) -> Vec<&'a [Self]> {
+        cells.chunk_by(|a, b| keys.iter().all(|key| key.codes[a.row as usize] == key.codes[b.row as usize])).collect()
+    }
+}
+
+struct Stretch {
+    /// Where each group starts in `entries`, and where the last one ends.
+    starts: Vec<u32>,
+    entries: Vec<Entry>,
+}
+
+pub(crate) struct Sample<'a> {
+    grouping: &'a Grouping,
+    stretches: Vec<Stretch>,
+    seeds: usize,
+    reduce: Reduce,
+}
+
+impl<'a> Sample<'a> {
+    pub fn new(selection: &Selection, grouping: &'a Grouping, metric: &Metric) -> Self {
+        let (ids, groups) = (&grouping.ids, grouping.len());
+        // A stretch has a counter for every group, so it must be worth that many.
+        let length = ids.len().div_ceil(rayon::current_num_threads()).max(groups).max(1 << 12);
+        let sort = |(index, (ids, seeds)): (usize, (&[u32], &[u32]))| {
+            let mut starts = vec![0u32; groups + 2];
+            ids.iter().filter(|&&id| (id as usize) < groups).for_each(|&id| starts[id as usize + 2] += 1);
+            (2..starts.len()).for_each(|at| starts[at] += starts[at - 1]);
+            let mut entries = vec![Entry::default(); starts.pop().unwrap_or_default() as usize];
+            for (row, (&id, &seed)) in (index * length..).zip(ids.iter().zip(seeds)) {
+                if let Some(next) = starts[1..].get_mut(id as usize) {
+                    let (value, state) = metric.at(row);
+                    entries[*next as usize] = Entry { value, seed, state };
+                    *next += 1;
+                }
+            }
+            Stretch { starts, entries }
+        };
+        let stretches =
+            ids.par_chunks(length).zip(selection.unit.codes.par_chunks(length)).enumerate().map(sort).collect();
+        Self { grouping, stretches, seeds: selection.unit.levels.len(), reduce: selection.scope.reduce }
+    }
+
+    /// Replaces `rows` by those of a group, in order of seed and then of row.
+    pub fn rows(&self, group: usize, rows: &mut Vec<Entry>) {
+        let slices =
+            || self.stretches.iter().map(|s| &s.entries[s.starts[group] as usize..s.starts[group + 1] as usize]);
+        rows.clear();
+        slices().for_each(|slice| rows.extend_from_slice(slice));
+        if rows.is_sorted_by_key(|entry| entry.seed) {
+        } else if rows.len() < self.seeds.max(32) {
+            rows.sort_by_key(|entry| entry.seed);
+        } else {
+            let mut next = vec![0u32; self.seeds + 1];
+            rows.iter().for_each(|entry| next[entry.seed as usize + 1] += 1);
+            (1..next.len()).for_each(|at| next[at] += next[at - 1]);
+            for entry in slices().flatten() {
+                rows[next[entry.seed as usize] as usize] = *entry;
+                next[entry.seed as usize] += 1;
+            }
+        }
+    }
+
+    /// What `summarise` makes of each group, in order.
+    pub fn map<T: Send>(&self, summarise: impl Fn(&Cell) -> T + Sync) -> Vec<T> {
+        let reduce = |(rows, values, cell): &mut (Vec<Entry>, Vec<f64>, Cell), (group, &row): (usize, &u32)| {
+            self.rows(group, rows);
+            (cell.row, cell.tally) = (row, Tally::of(rows.iter().map(|entry| entry.state)));
+            cell.seeds.clear();
+            cell.seeds.reserve(rows.len().min(self.seeds));
+            for rows in rows.chunk_by(|a, b| a.seed == b.seed) {
+                let (value, censored) = match rows {
+                    [only] if self.reduce.is_location() => (only.value, only.state.has(State::CENSORED)),
+                    _ => {
+                        values.clear();
+                        values.extend(rows.iter().map(|entry| entry.value).filter(|value| !value.is_nan()));
+                        cell.tally.combined += rows.len() as u32;
+                        let censored =
+                            self.reduce.is_location() && rows.iter().any(|entry| entry.state.has(State::CENSORED));
+                        (
+                            Some(self.reduce.apply(values)).filter(|value| value.is_finite()).unwrap_or(f64::NAN),
+                            censored,
+                        )
+                    }
+                };
+                cell.seeds.push(SeedValue { value, seed: rows[0].seed, censored });
+            }
+            summarise(cell)
+        };
+        self.grouping.first.par_iter().enumerate().map_init(Default::default, reduce).collect()
+    }
+}
+
+impl Selection<'_> {
+    /// The metric in each group of `keys`, with notes on the rows that need them.
+    pub fn cells(&mut self, metric: &Metric, outer: &[Key], inner: &[Key]) -> Vec<Cell> {
+        let cells = Sample::new(self, &self.group(outer, inner), metric).map(Cell::clone);
+        self.note_tally(cells.iter().map(|cell| cell.tally).sum(), metric, &[outer, inner].concat());
+        cells
+    }
+}

@@ -1,0 +1,148 @@
+//! A metric's value in each row, with what the row's other columns say about it.
+
+use std::ops::BitOr;
+use std::sync::Arc;
+
+use super::Selection;
+use crate::Result;
+use crate::expr::Expr;
+use crate::table::conventions::{self, FULLY_MEASURED, MEASURED_FRACTION, MODEL_ID, STATUS, STATUSES};
+use crate::table::{Key, Value};
+use crate::wording::list;
+
+/// What is special about a row: any of the constants.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct State(u32);
+
+impl State {
+    pub const NOT_OK: Self = Self(1);
+    /// The row is ok, but the metric is null or not finite.
+    pub const MISSING: Self = Self(2);
+    pub const CENSORED: Self = Self(4);
+    pub const CUT_SHORT: Self = Self(8);
+    /// Another seed has the same model.
+    pub const SHARED_MODEL: Self = Self(16);
+
+    /// Whether any of `states` holds.
+    pub fn has(self, states: Self) -> bool {
+        self.0 & states.0 != 0
+    }
+
+    fn when(self, holds: bool) -> Self {
+        Self(self.0 * u32::from(holds))
+    }
+}
+
+impl BitOr for State {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+}
+
+/// Where a censored row's true value lies.
+#[derive(Clone, Copy, PartialEq)]
+enum Truth {
+    Here,
+    Above,
+    Below,
+}
+
+pub(crate) struct Metric {
+    pub name: String,
+    values: Arc<Vec<f64>>,
+    /// Columns whose levels give a row a state.
+    marks: Vec<(Key, Vec<State>)>,
+    measured_fraction: Option<Arc<Vec<f64>>>,
+    censoring: Option<Vec<Truth>>,
+    pub(super) outlives_failure: bool,
+    pub(super) caveat: Option<String>,
+}
+
+impl Metric {
+    pub fn new(selection: &Selection, expr: &Expr) -> Result<Self> {
+        let table = selection.table;
+        let fraction = || table.find(MEASURED_FRACTION).map(|name| table.numbers(name)).transpose();
+        let marking =
+            || Ok::<_, crate::Error>((table.optional_factor(STATUS)?, table.optional_factor(MODEL_ID)?, fraction()?));
+        let (values, marking) = rayon::join(|| expr.evaluate(table), marking);
+        let (values, (status, model, measured_fraction)) = (values?, marking?);
+
+        let (mut marks, mut caveat) = (Vec::new(), None);
+        if let Some(status) = status {
+            let is = |level: &Value, word: &str| level.to_string().eq_ignore_ascii_case(word);
+            if status.levels.iter().any(|level| STATUSES.iter().any(|word| is(level, word))) {
+                let states = status.levels.iter().map(|level| State::NOT_OK.when(!is(level, STATUSES[0]))).collect();
+                marks.push((status, states));
+            } else if selection.varies(&status) {
+                let words = list(status.levels.iter().map(Value::to_string));
+                caveat =
+                    Some(format!("Rows of every {} are used ({words}); choose among them with --where.", status.name));
+            }
+        }
+        marks.extend(model.map(|model| {
+            let states = shared_models(selection, &model);
+            (model, states)
+        }));
+        marks.retain(|(_, states): &(Key, Vec<State>)| states.iter().any(|state| *state != State::default()));
+        Ok(Self {
+            name: expr.name.clone(),
+            censoring: censoring(selection, expr, &values)?,
+            values,
+            marks,
+            measured_fraction,
+            outlives_failure: expr.columns.iter().all(|column| conventions::outlives_failure(column)),
+            caveat,
+        })
+    }
+
+    pub fn can_be_censored(&self) -> bool {
+        self.censoring.is_some()
+    }
+
+    /// The value in a row, NaN if the row cannot be used, and the row's state.
+    #[inline]
+    pub fn at(&self, row: usize) -> (f64, State) {
+        let value = self.values[row];
+        let marked =
+            self.marks.iter().fold(State::default(), |state, (key, states)| state | states[key.codes[row] as usize]);
+        let failed = marked.has(State::NOT_OK);
+        if !value.is_finite() || (failed && !self.outlives_failure) {
+            return (f64::NAN, if failed { State::NOT_OK } else { State::MISSING });
+        }
+        let truth = self.censoring.as_ref().map_or(Truth::Here, |truths| truths[row]);
+        let cut_short = self.measured_fraction.as_ref().is_some_and(|fraction| fraction[row] < FULLY_MEASURED);
+        let state = marked | State::CENSORED.when(truth != Truth::Here) | State::CUT_SHORT.when(cut_short);
+        (if truth == Truth::Below { f64::NAN } else { value }, state)
+    }
+}
+
+/// For each model, whether more than one seed uses it.
+fn shared_models(selection: &Selection, model: &Key) -> Vec<State> {
+    let (mut owners, mut states) = (vec![None; model.levels.len()], vec![State::default(); model.levels.len()]);
+    for (row, (&code, &seed)) in model.codes.iter().zip(&selection.unit.codes).enumerate() {
+        if selection.keeps(row) && *owners[code as usize].get_or_insert(seed) != seed {
+            states[code as usize] = State::SHARED_MODEL.when(!model.levels[code as usize].is_null());
+        }
+    }
+    states
+}
+
+/// A censored column is a lower bound. Raising it shows whether the expression is one too (`horizon/period`), an upper
+/// bound (`1/horizon`), or settled (`horizon > 10`).
+fn censoring(selection: &Selection, expr: &Expr, values: &[f64]) -> Result<Option<Vec<Truth>>> {
+    let table = selection.table;
+    let mut truths = None;
+    for (index, column) in expr.columns.iter().enumerate() {
+        let Some(flags) = table.censoring_of(column).map(|flag| table.numbers(flag)).transpose()? else { continue };
+        let raised =
+            expr.evaluate_with(table, |other, x| if other == index { x + 1e6 * (1.0 + x.abs()) } else { x })?;
+        for (row, truth) in truths.get_or_insert_with(|| vec![Truth::Here; values.len()]).iter_mut().enumerate() {
+            if flags[row] > 0.0 && raised[row] != values[row] && *truth != Truth::Below {
+                *truth = if raised[row] > values[row] { Truth::Above } else { Truth::Below };
+            }
+        }
+    }
+    Ok(truths)
+}

@@ -1,0 +1,141 @@
+//! Counting the rows that a reader must know about, as columns and as notes.
+
+use std::collections::BTreeMap;
+use std::iter::Sum;
+use std::ops::Add;
+
+use super::{Metric, Selection, State};
+use crate::output::Builder;
+use crate::table::Key;
+use crate::table::conventions::{FULLY_MEASURED, STATUS};
+use crate::wording::{count, list};
+
+/// How many rows are in each state.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Tally {
+    pub rows: u32,
+    /// Rows that were merged with another of the same seed.
+    pub combined: u32,
+    pub not_ok: u32,
+    pub missing: u32,
+    pub censored: u32,
+    pub cut_short: u32,
+    pub shared_model: u32,
+}
+
+impl Tally {
+    pub fn of(states: impl ExactSizeIterator<Item = State>) -> Self {
+        let mut tally = Self { rows: states.len() as u32, ..Self::default() };
+        for state in states.filter(|state| *state != State::default()) {
+            tally.not_ok += u32::from(state.has(State::NOT_OK));
+            tally.missing += u32::from(state.has(State::MISSING));
+            tally.censored += u32::from(state.has(State::CENSORED));
+            tally.cut_short += u32::from(state.has(State::CUT_SHORT));
+            tally.shared_model += u32::from(state.has(State::SHARED_MODEL));
+        }
+        tally
+    }
+
+    /// Adds the counts to an output.
+    pub fn columns<R: Sync>(builder: &mut Builder<R>, tally: impl Fn(&R) -> Self + Sync) {
+        builder.count("not_ok", |row| tally(row).not_ok as usize).if_any();
+        builder.count("missing", |row| tally(row).missing as usize).if_any();
+        builder.count("censored", |row| tally(row).censored as usize).if_any();
+        builder.count("cut_short", |row| tally(row).cut_short as usize).if_any();
+        builder.flag("shared_model", |row| tally(row).shared_model > 0).if_any();
+    }
+}
+
+impl Add for Tally {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self {
+            rows: self.rows + other.rows,
+            combined: self.combined + other.combined,
+            not_ok: self.not_ok + other.not_ok,
+            missing: self.missing + other.missing,
+            censored: self.censored + other.censored,
+            cut_short: self.cut_short + other.cut_short,
+            shared_model: self.shared_model + other.shared_model,
+        }
+    }
+}
+
+impl Sum for Tally {
+    fn sum<I: Iterator<Item = Self>>(tallies: I) -> Self {
+        tallies.fold(Self::default(), Add::add)
+    }
+}
+
+impl Selection<'_> {
+    /// Puts `total` into words. `keys` are the parameters that were held fixed within a seed.
+    pub fn note_tally(&mut self, total: Tally, metric: &Metric, keys: &[Key]) {
+        let (name, of_all) = (&metric.name, |some: u32| format!("{some} of {}", count(total.rows, "row")));
+        let mut notes: Vec<String> = metric.caveat.iter().cloned().collect();
+        if total.combined > 0 {
+            let over = self.left_out(keys);
+            let over = if over.is_empty() { String::new() } else { format!(" over {}", list(over)) };
+            notes.push(format!("Rows were combined within each seed first: the {}{over}.", self.scope.reduce));
+        }
+        if total.not_ok > 0 {
+            let fate = if metric.outlives_failure {
+                "Not ok, but used where they have a value"
+            } else {
+                "Not ok, and left out"
+            };
+            notes.push(format!("{fate}: {} ({}).", of_all(total.not_ok), self.failures(metric)));
+        }
+        if total.missing > 0 {
+            notes.push(format!("{name} is null or not finite, and left out, in {}.", of_all(total.missing)));
+        }
+        if total.censored > 0 {
+            notes.push(format!("{name} is censored (only a bound is known) in {}.", of_all(total.censored)));
+        }
+        if total.cut_short > 0 {
+            let rows = of_all(total.cut_short);
+            notes.push(format!(
+                "Cut short by escapes (measured_fraction under {FULLY_MEASURED}): {rows}. They are used, and may look \
+                 better than they are."
+            ));
+        }
+        if total.shared_model > 0 {
+            let seeds = if total.shared_model + total.not_ok + total.missing >= total.rows {
+                "All seeds share one model".to_owned()
+            } else {
+                format!("Seeds share one model in {}", of_all(total.shared_model))
+            };
+            notes.push(format!("{seeds}, so their spread leaves out the variation of training."));
+        }
+        notes.retain(|note| !self.notes.contains(note));
+        self.notes.extend(notes);
+    }
+
+    /// The parameters outside `keys` that may vary, by the footer alone where there is one.
+    fn left_out(&self, keys: &[Key]) -> Vec<String> {
+        let pinned = |name: &str| {
+            let pins = self.scope.conditions.iter().filter_map(|condition| condition.split_once('='));
+            pins.filter(|(_, value)| !value.contains(',')).any(|(column, _)| self.table.find(column) == Some(name))
+        };
+        let mut names: Vec<String> = self.unsettled(self.listed_parameters().unwrap_or_default()).collect();
+        if let Some(Ok(all)) = self.table.about.parameters.is_none().then(|| self.table.factors(&names)) {
+            names = all
+                .iter()
+                .filter(|key| self.varies(key) && !self.is_copy(key, &all))
+                .map(|key| key.name.clone())
+                .collect();
+        }
+        names.retain(|name| !pinned(name) && keys.iter().all(|key| key.name != *name));
+        names
+    }
+
+    /// "2 diverged, 1 infeasible".
+    fn failures(&self, metric: &Metric) -> String {
+        let Ok(status) = self.table.factor(STATUS) else { return String::new() };
+        let mut counts = BTreeMap::new();
+        for row in (0..self.table.rows()).filter(|&row| self.keeps(row) && metric.at(row).1.has(State::NOT_OK)) {
+            *counts.entry(status.codes[row]).or_insert(0) += 1;
+        }
+        list(counts.into_iter().map(|(code, rows)| format!("{rows} {}", status.levels[code as usize])))
+    }
+}

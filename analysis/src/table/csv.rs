@@ -1,0 +1,207 @@
+//! CSV files as pandas, R and spreadsheets save them.
+//!
+//! The delimiter and the header line are worked out from the top of the file. A column is numeric if all its cells
+//! are; otherwise it is text, and using it as a number is an error that names the cell.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, BooleanArray, Float64Array, Int64Array, StringArray, StringBuilder};
+use csv::{ReaderBuilder, StringRecord};
+use rayon::prelude::*;
+
+use super::source::Source;
+use super::{About, Table, conventions};
+use crate::output::FORMULA_STARTS;
+use crate::{Error, Result};
+
+/// How the usual writers spell a missing number.
+const MISSING: [&str; 14] = [
+    "na", "nan", "n/a", "null", "none", "<na>", "-", "#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!",
+];
+
+const PIECE_BYTES: usize = 4 << 20;
+
+fn records(text: &str, delimiter: u8) -> csv::Reader<&[u8]> {
+    ReaderBuilder::new().delimiter(delimiter).has_headers(false).flexible(true).from_reader(text.as_bytes())
+}
+
+fn filled(record: &StringRecord) -> usize {
+    record.iter().filter(|cell| !cell.trim().is_empty()).count()
+}
+
+fn is_comment(record: &StringRecord) -> bool {
+    record.get(0).is_some_and(|cell| cell.starts_with("# ")) && filled(record) == 1
+}
+
+/// Where the table starts and how it is cut.
+struct Layout {
+    delimiter: u8,
+    names: Vec<String>,
+    /// The offset of the first byte after the header.
+    body: usize,
+}
+
+impl Layout {
+    /// The layout under `delimiter`, and how many of the first lines fit it.
+    fn with(text: &str, delimiter: u8) -> Option<(usize, Self)> {
+        let (mut reader, mut record, mut lines) = (records(text, delimiter), StringRecord::new(), Vec::new());
+        while lines.len() < 100 && reader.read_record(&mut record).ok()? {
+            if filled(&record) > 0 && !is_comment(&record) {
+                lines.push((record.clone(), reader.position().byte() as usize));
+            }
+        }
+        // Titles above the header fill fewer cells than the table's rows do.
+        let widest = lines.iter().map(|(line, _)| filled(line)).max().filter(|&widest| widest > 1)?;
+        let is_number = |cell: &str| cell.trim().parse::<f64>().is_ok();
+        let could_be_header = |line: &StringRecord| filled(line) > 1 && filled(line) + 1 >= widest;
+        let first = lines.iter().position(|(line, _)| could_be_header(line))?;
+        let words = lines[first..].iter().take_while(|(line, _)| could_be_header(line) && !line.iter().any(is_number));
+        let fullest = words.take(3).enumerate().min_by_key(|(_, (line, _))| widest - filled(line));
+        let at = first + fullest.map_or(0, |(index, _)| index);
+        let (header, body) = &lines[at];
+        let mut names: Vec<String> = header.iter().map(|name| unguarded(name.trim()).to_owned()).collect();
+        let rows = &lines[at + 1..];
+        // R's write.table gives its row names no heading.
+        let row_names = |(row, _): &(StringRecord, usize)| row.len() == names.len() + 1 && !row[names.len()].is_empty();
+        if !rows.is_empty() && rows.iter().all(row_names) && text[*body..].trim_start().starts_with('"') {
+            names.insert(0, String::new());
+        }
+        let fitting = rows.iter().filter(|(row, _)| row.len() == names.len()).count();
+        Some((fitting, Self { delimiter, names, body: *body }))
+    }
+
+    fn find(text: &str) -> Option<Self> {
+        let layouts = [b'|', b'\t', b';', b','].into_iter().filter_map(|delimiter| Self::with(text, delimiter));
+        let has_numbers = |layout: &Self| layout.names.iter().any(|name| name.parse::<f64>().is_ok());
+        layouts
+            .max_by_key(|(fitting, layout)| (!has_numbers(layout), *fitting, layout.names.len()))
+            .map(|(_, layout)| layout)
+    }
+
+    /// The cells of `text[start..end]`, column by column.
+    fn cells(&self, text: &str, start: usize, end: usize) -> std::result::Result<Vec<StringArray>, String> {
+        let mut columns: Vec<StringBuilder> = self.names.iter().map(|_| StringBuilder::new()).collect();
+        let (mut reader, mut record) = (records(&text[start..end], self.delimiter), StringRecord::new());
+        while reader.read_record(&mut record).map_err(|cause| cause.to_string())? {
+            let repeats_header = record.iter().map(str::trim).eq(&self.names);
+            if record.iter().all(|cell| cell.trim().is_empty()) || is_comment(&record) || repeats_header {
+                continue;
+            }
+            let needed = self.names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
+            if record.len() < needed || record.iter().skip(columns.len()).any(|cell| !cell.trim().is_empty()) {
+                let line = text[..start + reader.position().byte() as usize].trim_end().lines().count();
+                let (found, wanted) = (crate::wording::count(record.len(), "cell"), columns.len());
+                return Err(format!("line {line} has {found} but the header has {wanted}; mend or remove that line"));
+            }
+            let cells = record.iter().map(str::trim).chain(std::iter::repeat(""));
+            columns.iter_mut().zip(cells).for_each(|(column, cell)| column.append_value(unguarded(cell)));
+        }
+        Ok(columns.iter_mut().map(StringBuilder::finish).collect())
+    }
+}
+
+/// Text without the apostrophe that keeps a spreadsheet from running it.
+fn unguarded(cell: &str) -> &str {
+    cell.strip_prefix('\'').filter(|rest| rest.starts_with(FORMULA_STARTS)).unwrap_or(cell)
+}
+
+/// Offsets that cut `text[start..]` at line ends outside quotes.
+fn cuts(text: &str, start: usize) -> Vec<usize> {
+    let (mut cuts, mut quotes, mut at) = (vec![start], 0, start);
+    while at < text.len() {
+        let from = text.len().min(at + if quotes % 2 == 0 { PIECE_BYTES } else { 0 });
+        let line_end = text.as_bytes()[from..].iter().position(|&byte| byte == b'\n');
+        let end = line_end.map_or(text.len(), |offset| from + offset + 1);
+        quotes += text.as_bytes()[at..end].iter().filter(|&&byte| byte == b'"').count();
+        if quotes % 2 == 0 || end == text.len() {
+            cuts.push(end);
+        }
+        at = end;
+    }
+    cuts
+}
+
+/// The pieces of a column parsed by `parse`, if it takes every cell that is not missing.
+fn parsed<T, A: FromIterator<Option<T>> + arrow::array::Array + 'static>(
+    pieces: &[StringArray],
+    parse: impl Fn(&str) -> Option<T> + Sync,
+) -> Option<Vec<ArrayRef>> {
+    let missing = |cell: &str| cell.is_empty() || MISSING.iter().any(|word| word.eq_ignore_ascii_case(cell));
+    let cell = |cell: Option<&str>| {
+        let cell = cell.unwrap_or_default();
+        parse(cell).map(Some).or_else(|| missing(cell).then_some(None))
+    };
+    pieces.par_iter().map(|piece| Some(Arc::new(piece.iter().map(cell).collect::<Option<A>>()?) as ArrayRef)).collect()
+}
+
+/// Whether a cell could be a whole number with one mark between its thousands.
+fn could_be_thousands(cell: &str, mark: char) -> bool {
+    cell.trim_start_matches('-').split_once(mark).is_some_and(|(high, low)| {
+        (1..=3).contains(&high.len()) && !high.starts_with('0') && low.len() == 3 && low.parse::<u16>().is_ok()
+    })
+}
+
+fn any_cell(pieces: &[StringArray], test: impl Fn(&str) -> bool + Sync) -> bool {
+    pieces.par_iter().any(|piece| piece.iter().flatten().any(&test))
+}
+
+/// A column in the first type that fits all its cells.
+fn typed(name: &str, pieces: &[StringArray], decimal_comma: bool) -> Vec<ArrayRef> {
+    let float = |cell: &str| match cell.parse::<f64>() {
+        // Beside decimal commas, 1.234 may well be a thousand and more.
+        Ok(_) if decimal_comma && could_be_thousands(cell, '.') => None,
+        Ok(x) => Some(x),
+        Err(_) if decimal_comma => cell.replacen(',', ".", 1).parse().ok(),
+        Err(_) => None,
+    };
+    let number = |cell: &str| {
+        let percent = || float(cell.strip_suffix('%')?.trim_end()).and_then(|x| format!("{x}e-2").parse().ok());
+        float(cell).or_else(percent).or(conventions::is_iid(name, cell).then_some(0.0))
+    };
+    // Whole numbers past 2⁶³ are hashes or seeds, which rounding would merge.
+    let too_long = |cell: &str| cell.len() > 18 && cell.parse::<u64>().is_ok_and(|whole| whole > i64::MAX as u64);
+    let text = |piece: &StringArray| {
+        Arc::new(piece.iter().map(|cell| cell.filter(|cell| *cell != "NA")).collect::<StringArray>()) as ArrayRef
+    };
+    parsed::<i64, Int64Array>(pieces, |cell| cell.parse().ok())
+        .or_else(|| parsed::<f64, Float64Array>(pieces, |cell| number(cell).filter(|_| !too_long(cell))))
+        .or_else(|| parsed::<bool, BooleanArray>(pieces, |cell| cell.to_ascii_lowercase().parse().ok()))
+        .unwrap_or_else(|| pieces.iter().map(text).collect())
+}
+
+pub(super) fn open(path: &Path) -> Result<Table> {
+    let text = std::fs::read_to_string(path).map_err(|cause| match cause.kind() {
+        std::io::ErrorKind::InvalidData => {
+            Error::read(path, "it is neither Parquet nor UTF-8 text; save it as Parquet or as \"CSV UTF-8\"")
+        }
+        _ => Error::read(path, cause),
+    })?;
+    let text = text.trim_start_matches('\u{feff}');
+    let Some(layout) = Layout::find(text) else {
+        return Err(Error::read(path, "it has no header line with commas, semicolons or tabs between the names"));
+    };
+    let cuts = cuts(text, layout.body);
+    let pieces: Vec<_> = cuts.par_windows(2).map(|ends| layout.cells(text, ends[0], ends[1])).collect();
+    let mut columns = vec![Vec::new(); layout.names.len()];
+    for piece in pieces {
+        let piece = piece.map_err(|cause| Error::read(path, cause))?;
+        columns.iter_mut().zip(piece).for_each(|(column, cells)| column.push(cells));
+    }
+
+    // One cell such as 0,5 settles what the commas of the whole file mean; 1,234 alone does not.
+    let proves_comma = |cell: &str| {
+        cell.contains(',') && !could_be_thousands(cell, ',') && cell.replacen(',', ".", 1).parse::<f64>().is_ok()
+    };
+    let has_point = |cell: &str| cell.contains('.') && !could_be_thousands(cell, '.') && cell.parse::<f64>().is_ok();
+    let decimal_comma = text.contains(',')
+        && !columns.iter().any(|pieces| any_cell(pieces, has_point))
+        && columns.iter().any(|pieces| any_cell(pieces, proves_comma));
+    // A column without a name holds the row numbers of pandas or R.
+    let named = layout.names.into_iter().zip(columns).filter(|(name, _)| !name.is_empty());
+    let sources = named.map(|(name, pieces)| {
+        let arrays = typed(&name, &pieces, decimal_comma);
+        (name, Source::Arrays(arrays))
+    });
+    Table::assemble(sources, About::default())
+}

@@ -1,0 +1,243 @@
+//! A table of results, from Parquet, CSV or memory. A Parquet column is read only when it is first asked for.
+
+pub(crate) mod conventions;
+mod csv;
+mod factor;
+mod join;
+mod parquet;
+mod save;
+mod source;
+mod value;
+
+use std::collections::BTreeMap;
+use std::io::Read;
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+
+use arrow::array::{ArrayRef, AsArray, RecordBatch};
+use arrow::compute::cast;
+use arrow::datatypes::{DataType, Float64Type};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use crate::error::refuse;
+use crate::{Error, Result, wording};
+pub(crate) use factor::{Factor, Key};
+pub use save::{PerSeed, write_whole};
+use source::Source;
+pub(crate) use value::Value;
+
+/// The newest footer format that this version understands.
+const FORMAT: u32 = 1;
+
+/// What wmsweep records in a Parquet file's footer. Other writers' tables have none of it.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(default)]
+pub struct About {
+    /// The version of the file format.
+    pub format: Option<u32>,
+    /// The version of the program that wrote the table.
+    pub version: Option<String>,
+    /// The study that the rows belong to.
+    pub study: Option<String>,
+    /// The name of the run.
+    pub name: Option<String>,
+    /// The resolved grid.
+    pub grid: serde_json::Value,
+    /// The columns that are parameters, in declared order.
+    pub parameters: Option<Vec<String>>,
+    /// Parameters that the grid never sets, each with the parameter that it takes its value from.
+    pub follows: BTreeMap<String, String>,
+    /// The unit of each column that has one.
+    pub units: BTreeMap<String, String>,
+}
+
+struct Column {
+    name: String,
+    source: Source,
+    factor: OnceLock<Key>,
+    numbers: OnceLock<Arc<Vec<f64>>>,
+}
+
+/// Rows of parameters and metrics. A clone shares the columns that have been read.
+#[derive(Clone)]
+pub struct Table {
+    columns: Vec<Arc<Column>>,
+    rows: usize,
+    /// What the table says of itself.
+    pub about: About,
+    /// What happened to the rows on their way here; every analysis of the table repeats it.
+    pub notes: Vec<String>,
+}
+
+/// `OnceLock::get_or_init` would deadlock if a waiting thread stole work that needs the same column.
+fn cached<T: Clone>(slot: &OnceLock<T>, make: impl FnOnce() -> Result<T>) -> Result<T> {
+    slot.get().cloned().map_or_else(|| make().map(|made| slot.get_or_init(|| made).clone()), Ok)
+}
+
+impl Table {
+    /// Opens a Parquet or CSV file, telling them apart by content.
+    pub fn open(path: &Path) -> Result<Self> {
+        let mut magic = Vec::new();
+        // A pipe can be read only once, and Parquet cannot be read from one at all.
+        if path.is_file() {
+            let read = std::fs::File::open(path).and_then(|file| file.take(4).read_to_end(&mut magic));
+            read.map_err(|cause| Error::read(path, cause))?;
+        }
+        let table = if magic == b"PAR1" { parquet::open(path) } else { csv::open(path) }?;
+        match table.about.format {
+            Some(format) if format > FORMAT => {
+                Err(Error::read(path, format!("its format ({format}) is newer than this wmsweep's; upgrade wmsweep")))
+            }
+            _ if table.rows == 0 => Err(Error::read(path, "it has no rows")),
+            _ => Ok(table),
+        }
+    }
+
+    /// A table over rows that are in memory.
+    pub fn from_batch(batch: &RecordBatch, about: About) -> Result<Self> {
+        let columns = batch.schema_ref().fields().iter().zip(batch.columns());
+        Self::assemble(columns.map(|(field, array)| (field.name().clone(), Source::Arrays(vec![array.clone()]))), about)
+    }
+
+    fn assemble(columns: impl IntoIterator<Item = (String, Source)>, about: About) -> Result<Self> {
+        let mut table = Self { columns: Vec::new(), rows: 0, about, notes: Vec::new() };
+        columns.into_iter().try_for_each(|(name, source)| table.push(name, source))?;
+        Ok(table)
+    }
+
+    fn push(&mut self, name: String, source: Source) -> Result<()> {
+        if self.names().any(|other| other == name) {
+            refuse!("the table has two columns named `{name}`; rename one");
+        }
+        self.rows = source.rows();
+        if self.rows > i32::MAX as usize {
+            refuse!("the table has {} rows, and the limit is {}; split it", self.rows, i32::MAX);
+        }
+        self.columns.push(Arc::new(Column { name, source, factor: OnceLock::new(), numbers: OnceLock::new() }));
+        Ok(())
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    /// The names of the columns, in order.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.columns.iter().map(|column| column.name.as_str())
+    }
+
+    fn find_column(&self, name: &str) -> Option<&Column> {
+        let name = name.trim();
+        let alias = conventions::ALIASES.iter().find_map(|&(short, long)| (short == name).then_some(long));
+        let symbol = conventions::ALIASES.iter().find_map(|&(short, long)| (long == name).then_some(short));
+        let exactly = |name: &str| self.columns.iter().find(|column| column.name == name);
+        let plain = |name: &str| name.trim().to_lowercase().replace(' ', "_");
+        let loosely = |name: &str| self.columns.iter().find(|column| plain(&column.name) == plain(name));
+        let found = exactly(name).or_else(|| exactly(alias.or(symbol)?)).or_else(|| loosely(alias.unwrap_or(name)));
+        found.map(Arc::as_ref)
+    }
+
+    fn column(&self, name: &str) -> Result<&Column> {
+        self.find_column(name).ok_or_else(|| {
+            Error::Input(format!("the table has no column `{name}`; {}", wording::suggest(name, self.names())))
+        })
+    }
+
+    /// The table's own spelling of a column that a user named by an alias or in another letter case.
+    pub(crate) fn find(&self, name: &str) -> Option<&str> {
+        self.find_column(name).map(|column| column.name.as_str())
+    }
+
+    /// Like [`Self::find`], but a name that the table lacks is an error with a did-you-mean.
+    pub(crate) fn resolve(&self, name: &str) -> Result<&str> {
+        Ok(&self.column(name)?.name)
+    }
+
+    /// A column as codes.
+    pub(crate) fn factor(&self, name: &str) -> Result<Key> {
+        let column = self.column(name)?;
+        cached(&column.factor, || Ok(Arc::new(Factor::read(&column.name, &column.source)?)))
+    }
+
+    /// Several columns as codes, read side by side.
+    pub(crate) fn factors<S: AsRef<str> + Sync>(&self, names: &[S]) -> Result<Vec<Key>> {
+        let factors: Vec<Result<Key>> = names.par_iter().map(|name| self.factor(name.as_ref())).collect();
+        factors.into_iter().collect()
+    }
+
+    /// A column as codes, if the table has it.
+    pub(crate) fn optional_factor(&self, name: &str) -> Result<Option<Key>> {
+        self.find(name).map(|name| self.factor(name)).transpose()
+    }
+
+    /// The first rows of a column as codes.
+    pub(crate) fn head(&self, name: &str, rows: usize) -> Result<Factor> {
+        let column = self.column(name)?;
+        Factor::read(&column.name, &column.source.head(rows)?)
+    }
+
+    /// Whether the file's footer proves that a column holds a single value.
+    pub(crate) fn is_known_constant(&self, name: &str) -> bool {
+        self.find_column(name).is_some_and(|column| column.source.is_known_constant())
+    }
+
+    /// The Arrow type of a column as it is stored.
+    pub(crate) fn kind(&self, name: &str) -> Result<DataType> {
+        Ok(match self.column(name)?.source.head(1)? {
+            Source::Arrays(arrays) if !arrays.is_empty() => arrays[0].data_type().clone(),
+            _ => DataType::Null,
+        })
+    }
+
+    /// A column as numbers, with NaN for null.
+    pub(crate) fn numbers(&self, name: &str) -> Result<Arc<Vec<f64>>> {
+        let column = self.column(name)?;
+        cached(&column.numbers, || {
+            let kind = self.kind(name)?;
+            if !kind.is_numeric() && kind != DataType::Boolean {
+                return spelled_numbers(self.factor(name)?.as_ref()).map(Arc::new);
+            }
+            let mut numbers = vec![0.0; self.rows];
+            column.source.decode(&mut numbers, |(): &mut (), array: &ArrayRef, slots| {
+                let floats = cast(array, &DataType::Float64)?;
+                slots.copy_from_slice(floats.as_primitive::<Float64Type>().values());
+                if let Some(nulls) = floats.nulls() {
+                    (!nulls.inner()).set_indices().for_each(|row| slots[row] = f64::NAN);
+                }
+                Ok(())
+            })?;
+            Ok(Arc::new(numbers))
+        })
+    }
+
+    /// The columns that say whether `metric` is only a lower bound in a row, if it can be.
+    pub(crate) fn censoring_of(&self, metric: &str) -> Option<&str> {
+        let is_flag = metric.to_lowercase().ends_with(conventions::CENSORED);
+        let is_parameter = self.about.parameters.iter().flatten().any(|name| name == metric);
+        let applies = self.find(conventions::HORIZON).is_none_or(|horizon| horizon == metric);
+        let shared = self.find(conventions::CENSORED).filter(|_| applies && !is_flag && !is_parameter);
+        self.find(&format!("{metric}_{}", conventions::CENSORED)).or(shared)
+    }
+}
+
+/// The numbers that a column of text spells.
+fn spelled_numbers(factor: &Factor) -> Result<Vec<f64>> {
+    let number = |level: &Value| match level {
+        Value::Null => Some(f64::NAN),
+        Value::Text(text) => Value::parse(text.trim()).as_f64(),
+        _ => level.as_f64(),
+    };
+    let numbers: Vec<Option<f64>> = factor.levels.iter().map(number).collect();
+    let by_row = factor.codes.iter().map(|&code| numbers[code as usize]);
+    if let Some(row) = by_row.clone().position(|number| number.is_none()) {
+        refuse!(
+            "column `{}` is not numeric: its row {} holds `{}`; write plain numbers such as 1234.5, or leave cells empty",
+            factor.name,
+            row + 1,
+            factor.label(row as u32)
+        );
+    }
+    Ok(by_row.flatten().collect())
+}

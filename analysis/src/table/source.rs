@@ -1,0 +1,74 @@
+//! Where a column's cells come from: pieces that can be decoded side by side.
+
+use std::sync::Arc;
+
+use arrow::array::ArrayRef;
+use rayon::prelude::*;
+
+use super::parquet::ParquetFile;
+use crate::Result;
+
+/// One column, in memory or still on disk.
+#[derive(Clone)]
+pub(super) enum Source {
+    Arrays(Vec<ArrayRef>),
+    Parquet(Arc<ParquetFile>, usize),
+}
+
+impl Source {
+    /// Fills `out`, a slot a row. Each piece has a state of its own, which `fill` gets with each batch and its slots.
+    /// Returns the states with the lengths of their pieces.
+    pub fn decode<T: Send, S: Default + Send>(
+        &self,
+        out: &mut [T],
+        fill: impl Fn(&mut S, &ArrayRef, &mut [T]) -> Result<()> + Sync,
+    ) -> Result<Vec<(S, usize)>> {
+        let lengths = match self {
+            Self::Arrays(arrays) => arrays.iter().map(|array| array.len()).collect(),
+            Self::Parquet(file, _) => file.row_groups(),
+        };
+        let decode_piece = |(piece, mut slots): (usize, &mut [T])| {
+            let (mut state, length) = (S::default(), slots.len());
+            let mut take = |array: &ArrayRef| {
+                let front = slots.split_off_mut(..array.len()).expect("a piece is no longer than it says");
+                fill(&mut state, array, front)
+            };
+            match self {
+                Self::Arrays(arrays) => take(&arrays[piece])?,
+                Self::Parquet(file, column) => file.read(*column, Some(piece), length, &mut take)?,
+            }
+            Ok((state, length))
+        };
+        split(out, lengths).into_par_iter().enumerate().map(decode_piece).collect()
+    }
+
+    /// Up to `rows` cells from the top.
+    pub fn head(&self, rows: usize) -> Result<Self> {
+        let mut head = Vec::new();
+        match self {
+            Self::Arrays(arrays) => head.extend(arrays.first().map(|array| array.slice(0, rows.min(array.len())))),
+            Self::Parquet(file, column) => file.read(*column, None, rows, &mut |array| {
+                head.push(array.clone());
+                Ok(())
+            })?,
+        }
+        Ok(Self::Arrays(head))
+    }
+
+    pub fn rows(&self) -> usize {
+        match self {
+            Self::Arrays(arrays) => arrays.iter().map(|array| array.len()).sum(),
+            Self::Parquet(file, _) => file.row_groups().iter().sum(),
+        }
+    }
+
+    /// Whether all cells are known to be equal without reading them.
+    pub fn is_known_constant(&self) -> bool {
+        matches!(self, Self::Parquet(file, column) if file.is_constant(*column))
+    }
+}
+
+/// Consecutive slices of the given lengths.
+pub(super) fn split<T>(mut all: &mut [T], lengths: impl IntoIterator<Item = usize>) -> Vec<&mut [T]> {
+    lengths.into_iter().map_while(|length| all.split_off_mut(..length)).collect()
+}
