@@ -168,6 +168,17 @@ unsafe fn panel<S: Isa, const FINISH: u8, const ROWS: usize, const WIDTH: usize>
     );
 }
 
+/// A loop that is unrolled however long its body. Sums that a rolled loop indexes cannot live in registers.
+macro_rules! each_row {
+    ($row:ident in $rows:ident, $body:block) => {
+        each_row!($row in $rows, $body, 0 1 2 3 4 5 6 7)
+    };
+    ($row:ident in $rows:ident, $body:block, $($index:literal)*) => {{$(
+        let $row: usize = std::convert::identity($index);
+        if $row < $rows $body
+    )*}};
+}
+
 /// Computes `ROWS` rows of `WIDTH` vectors, and gives `ROWS`.
 ///
 /// # Safety
@@ -207,7 +218,7 @@ unsafe fn tile<S: Isa, const FINISH: u8, const ROWS: usize, const WIDTH: usize>(
             }
             (broadcast, right) = (broadcast.wrapping_add(left.depth_step), right.wrapping_add(right_stride));
         }
-        for r in 0..ROWS {
+        each_row!(r in ROWS, {
             for w in 0..WIDTH {
                 let (sum, place) = (sums[r][w], out.add(r * out_stride).cast::<S::f32s>().add(w));
                 let finished = match FINISH {
@@ -222,7 +233,7 @@ unsafe fn tile<S: Isa, const FINISH: u8, const ROWS: usize, const WIDTH: usize>(
                 };
                 *place = finished.1;
             }
-        }
+        });
     }
     ROWS
 }
