@@ -13,7 +13,7 @@ use crate::simd::{F32s, Isa};
 use crate::training::{CLIP_EPSILON, Leg, Stack, Training, Transitions, Update};
 
 /// A batch passes through in blocks of this many rows, so that their activations stay in cache.
-const BLOCK: usize = 128;
+const BLOCK: usize = 96;
 
 /// One of the three networks, with what its backward pass needs from its forward pass.
 struct Network {

@@ -69,7 +69,7 @@ pub(super) struct Predictor<'a> {
 
 impl<'a> Predictor<'a> {
     /// Rows a block: whole tiles, and few enough that their activations stay in the second-level cache.
-    const ROWS: usize = 96;
+    const ROWS: usize = 144;
 
     pub fn new(model: &'a Packed) -> Self {
         let Shape { obs, action, hidden, latent } = model.shape;
