@@ -1,0 +1,143 @@
+//! The back end: which one the options choose, and the one place where its engine is built.
+
+use std::str::FromStr;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+use wmsweep_kernels::{CpuEngine, Engine, InstructionSet, NUMERICS_VERSION};
+
+use crate::error::{bad_input, refuse};
+use crate::identity::Numerics;
+
+/// What does the arithmetic.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Library {
+    /// wmsweep's own SIMD kernels.
+    Cpu,
+    /// libtorch.
+    Torch,
+}
+
+/// Where it is done.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub enum Device {
+    /// On the processor.
+    Cpu,
+    /// On this visible GPU, or on the one that the local rank picks.
+    Cuda(Option<usize>),
+}
+
+impl FromStr for Device {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Device, String> {
+        match (text, text.strip_prefix("cuda:").and_then(|index| index.parse().ok())) {
+            ("cpu", _) => Ok(Device::Cpu),
+            ("cuda", _) => Ok(Device::Cuda(None)),
+            (_, Some(index)) => Ok(Device::Cuda(Some(index))),
+            _ => Err(format!("a device is `cpu`, `cuda` or `cuda:N`, not `{text}`")),
+        }
+    }
+}
+
+impl TryFrom<String> for Device {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Device, String> {
+        text.parse()
+    }
+}
+
+impl From<Device> for String {
+    fn from(device: Device) -> String {
+        match device {
+            Device::Cpu => "cpu".to_owned(),
+            Device::Cuda(None) => "cuda".to_owned(),
+            Device::Cuda(Some(index)) => format!("cuda:{index}"),
+        }
+    }
+}
+
+/// A back end on a device.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Backend {
+    /// The SIMD kernels.
+    Cpu,
+    /// libtorch.
+    Torch(Device),
+}
+
+impl Backend {
+    /// The back end that `--backend` and `--device` choose. A GPU implies torch.
+    pub fn choose(library: Option<Library>, device: Option<Device>) -> Result<Backend> {
+        match (library, device.unwrap_or(Device::Cpu)) {
+            (None | Some(Library::Cpu), Device::Cpu) => Ok(Backend::Cpu),
+            (Some(Library::Cpu), Device::Cuda(_)) => refuse!("the cpu back end cannot use a GPU; leave out --backend"),
+            (_, device) => Ok(Backend::Torch(device)),
+        }
+    }
+
+    /// The back end that computes a stored run's numbers, if this program still does.
+    pub fn of(numerics: &Numerics) -> Result<Backend> {
+        let all = [Backend::Cpu, Backend::Torch(Device::Cpu), Backend::Torch(Device::Cuda(None))];
+        all.into_iter().find(|backend| backend.numerics() == *numerics).with_context(|| {
+            format!(
+                "the run was computed with numerics version {}, and this wmsweep has version {NUMERICS_VERSION}; use \
+                 the wmsweep that made it, or run its grid again",
+                numerics.version
+            )
+        })
+    }
+
+    /// What it adds to the identity of work.
+    pub fn numerics(self) -> Numerics {
+        let (backend, device) = match self {
+            Backend::Cpu => ("cpu", "cpu"),
+            Backend::Torch(Device::Cpu) => ("torch", "cpu"),
+            Backend::Torch(Device::Cuda(_)) => ("torch", "cuda"),
+        };
+        Numerics { backend: backend.to_owned(), device: device.to_owned(), version: NUMERICS_VERSION }
+    }
+
+    /// The flags that choose it, unless it is the default.
+    pub fn flags(self) -> Option<String> {
+        let Backend::Torch(device) = self else { return None };
+        Some(format!("--backend torch --device {}", String::from(device)))
+    }
+
+    /// Whether it uses a GPU.
+    pub fn is_gpu(self) -> bool {
+        matches!(self, Backend::Torch(Device::Cuda(_)))
+    }
+
+    /// Multiply-adds a second that one call to the engine gets through, roughly. It only sizes shards and calls.
+    pub fn nominal_rate(self) -> f64 {
+        match self {
+            Backend::Cpu => 5e10,
+            Backend::Torch(Device::Cpu) => 2e10,
+            Backend::Torch(Device::Cuda(_)) => 5e12,
+        }
+    }
+
+    /// Builds the engine for a process with this many `threads`, the `local_rank`-th of its job on this machine.
+    pub fn open(self, threads: usize, local_rank: usize) -> Result<Arc<dyn Engine>> {
+        match self {
+            Backend::Cpu => Ok(Arc::new(CpuEngine::new(instruction_set()?))),
+            Backend::Torch(device) => torch(device, threads, local_rank),
+        }
+    }
+}
+
+fn instruction_set() -> Result<InstructionSet> {
+    match std::env::var("WMSWEEP_SIMD") {
+        Ok(name) if !name.is_empty() => name.parse::<InstructionSet>().context("WMSWEEP_SIMD").map_err(bad_input),
+        _ => Ok(InstructionSet::best()),
+    }
+}
+
+fn torch(_device: Device, _threads: usize, _local_rank: usize) -> Result<Arc<dyn Engine>> {
+    refuse!("this wmsweep was built without the torch back end; build it with `cargo build --release --features torch`")
+}

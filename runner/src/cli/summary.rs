@@ -1,0 +1,50 @@
+//! The end of a run: a glimpse of its results, and what to type next.
+
+use std::io::Write;
+use std::path::Path;
+
+use anyhow::Result;
+use wmsweep_analysis::output::{Format, Output};
+use wmsweep_analysis::{Analysis, Scope, Stats, Table};
+
+use crate::launch::Finished;
+use crate::params::Param;
+use crate::store::RESULTS;
+use crate::words::{counted, program, quoted};
+
+/// The most lines of statistics.
+const GROUPS: usize = 16;
+/// Larger tables are not read again just for a glimpse.
+const ROWS: usize = 1_000_000;
+
+pub fn print(finished: &Finished, out: &Path) -> Result<()> {
+    let (grid, mut text) = (&finished.experiment.grid, Vec::new());
+    let metric = grid.study.headline();
+    writeln!(text, "{} in {}", counted(finished.rows, "row"), out.join("results.parquet").display())?;
+
+    // The fastest-varying parameters that fit.
+    let (mut by, mut groups) = (Vec::new(), 1);
+    for (param, values) in grid.varying().into_iter().rev().filter(|&(param, _)| param != Param::Seed) {
+        if groups * values <= GROUPS {
+            by.insert(0, param.name().to_owned());
+            groups *= values;
+        }
+    }
+    if grid.study.uses(Param::Seed) && finished.rows <= ROWS {
+        let scope = Scope { by: Some(by.clone()), ..Scope::default() };
+        let table = Table::open(&finished.run.table_path(RESULTS))?;
+        let Output { table, notes } = Stats { metric: metric.to_owned(), scope, ..Stats::default() }.run(&table)?;
+        let shown = by.iter().map(String::as_str).chain(["n", "mean", "ci_low", "ci_high"]);
+        let table = table.project(&shown.filter_map(|name| table.schema().index_of(name).ok()).collect::<Vec<_>>())?;
+        writeln!(text, "\n{metric}: the mean over seeds, with its 95% interval")?;
+        Output { table, notes }.write(Format::Table, &mut text)?;
+    }
+
+    let (program, out) = (program(), quoted(out));
+    let by = if by.is_empty() { String::new() } else { format!(" --by {}", by.join(",")) };
+    writeln!(text, "\nNext:\n  {program} report {out}\n  {program} stats {out} --metric {metric}{by}")?;
+    if finished.run.manifest.recipe["gate"].as_array().is_some_and(|gates| !gates.is_empty()) {
+        writeln!(text, "  {program} verdict {out}")?;
+    }
+    Ok(std::io::stdout().write_all(&text)?)
+}

@@ -1,0 +1,67 @@
+//! `wmsweep trace`.
+
+use anyhow::{Context, Result};
+use wmsweep_analysis::output::{Format, Output};
+
+use super::RunArgs;
+use crate::backend::Backend;
+use crate::error::refuse;
+use crate::execute::stored_model;
+use crate::grid::Expansion;
+use crate::plan::Experiment;
+use crate::store::Run;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    run: RunArgs,
+    /// A row's `cell_id`, or enough of its start
+    cell_id: String,
+    /// Which of the cell's episodes, from 0
+    #[arg(long, value_name = "K", default_value_t = 0)]
+    episode: usize,
+    /// How to print the table
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+}
+
+impl Args {
+    pub fn run(self) -> Result<()> {
+        let (store, latest) = self.run.open()?;
+        let runs = if self.run.run.is_some() { vec![latest] } else { store.runs()? };
+        let Some((run, experiment, point)) =
+            runs.iter().rev().find_map(|run| self.find(run).transpose()).transpose()?
+        else {
+            refuse!(
+                "no run in {} has a cell `{}`; take a `cell_id` from its results",
+                store.dir().display(),
+                self.cell_id
+            )
+        };
+        let backend = Backend::of(&experiment.numerics)?;
+        let cell = experiment.grid.cell(point);
+        let model = experiment.model_id(&cell, &experiment.demand(&cell)).map(|id| {
+            stored_model(&store, id)?
+                .with_context(|| format!("the cell's model is not stored. To continue:\n  {}", run.manifest.command))
+        });
+        let table = experiment.grid.study.trace(&cell, model.transpose()?.as_ref(), self.episode)?;
+        let note =
+            "The cell was computed by libtorch. This is its episode on the cpu back end, whose rounding differs.";
+        let notes = (backend != Backend::Cpu).then(|| note.to_owned()).into_iter().collect();
+        Ok(Output { table, notes }.print(self.format)?)
+    }
+
+    /// The grid point of the cell, if `run` has it.
+    fn find<'a>(&self, run: &'a Run) -> Result<Option<(&'a Run, Experiment, u32)>> {
+        let experiment = Experiment::thaw(&run.frozen)?;
+        let (cells, start) =
+            (Expansion::new(&experiment.grid, &experiment.numerics), self.cell_id.trim().to_lowercase());
+        let mut matches = cells.ids.iter().zip(&cells.points).filter(|(id, _)| id.to_string().starts_with(&start));
+        match (matches.next(), matches.next()) {
+            (Some((first, _)), Some((second, _))) => {
+                refuse!("`{start}` starts both {first} and {second}; give more of it")
+            }
+            (found, _) => Ok(found.map(|(_, &point)| (run, experiment, point))),
+        }
+    }
+}

@@ -1,0 +1,282 @@
+//! Collection: from the stored parts to a run's tables, in grid order, a window of rows at a time.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use arrow::array::{
+    Array, ArrayRef, AsArray, Float64Array, Int64Array, RecordBatch, StringArray, UInt32Array, new_null_array,
+};
+use arrow::compute::{interleave, take_record_batch};
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use parquet::arrow::ArrowWriter;
+use parquet::errors::ParquetError;
+use parquet::file::metadata::KeyValue;
+use rayon::prelude::*;
+use serde_json::{Map, Value as Json, json};
+
+use crate::grid::Row;
+use crate::params::{Cell, Kind, Param, Value};
+use crate::plan::{Experiment, Sweep};
+use crate::signals;
+use crate::store::files::Draft;
+use crate::store::{CELL_ID, FORMAT, RESULTS, Run, Store, Survey, WriteError, parquet_options};
+use crate::studies::{Heading, TRAINING};
+
+/// Rows gathered from the parts at once. It bounds the memory of a collection.
+const WINDOW: usize = 1 << 18;
+/// Rows whose parameters one thread lays out at once.
+const BATCH: usize = 1 << 12;
+const MODEL_ID: &str = "model_id";
+
+/// Writes all of a finished run's tables; the results come last, so that they vouch for the others.
+pub fn collect(sweep: &Sweep, store: &Store, run: &Run, survey: &Survey) -> Result<()> {
+    let collector = Collector { sweep, run, survey };
+    for (table, headings) in sweep.experiment.grid.study.cell_tables() {
+        if sweep.experiment.grid.tables.contains(&table) {
+            collector.cell_table(table, &headings)?;
+        }
+    }
+    if sweep.experiment.wants_losses() {
+        collector.training(store)?;
+    }
+    collector.results(&sweep.cells.rows, &run.table_path(RESULTS))?;
+    store.clear_failures(run);
+    run.record_collection()
+}
+
+/// Writes the rows that are stored so far to `path`, and returns how many there are.
+pub fn collect_partial(sweep: &Sweep, run: &Run, survey: &Survey, path: &Path) -> Result<usize> {
+    let stored = |row: &Row| survey.location(RESULTS, row.cell).is_some();
+    let rows: Vec<_> = sweep.cells.rows.iter().copied().filter(stored).collect();
+    Collector { sweep, run, survey }.results(&rows, path)?;
+    Ok(rows.len())
+}
+
+/// The names of the columns of an experiment's results.
+pub fn result_columns(experiment: &Experiment) -> Vec<String> {
+    result_schema(experiment).fields().iter().map(|field| field.name().clone()).collect()
+}
+
+fn text_field(name: &str) -> Field {
+    Field::new(name, DataType::Utf8, true)
+}
+
+fn result_schema(experiment: &Experiment) -> Schema {
+    let grid = &experiment.grid;
+    let parameters = grid.parameters().iter().map(|param| {
+        let data_type = match param.declaration().kind {
+            Kind::Int(..) => DataType::Int64,
+            Kind::Real { .. } => DataType::Float64,
+            Kind::Word(_) | Kind::File => DataType::Utf8,
+        };
+        Field::new(param.name(), data_type, true)
+    });
+    let labels = [grid.has_named_arms().then_some("arm"), Some(CELL_ID), grid.study.has_models().then_some(MODEL_ID)];
+    let labels = labels.into_iter().flatten().chain(["backend"]).map(text_field);
+    Schema::new(parameters.chain(labels).chain(grid.study.outcome().iter().map(Heading::field)).collect::<Vec<_>>())
+}
+
+/// The stored `fields` of `cells` in `table`, in the order given. A column that a part lacks is null.
+pub fn gather(survey: &Survey, table: &str, fields: &[Field], cells: &[u32]) -> Result<Vec<ArrayRef>> {
+    let mut wanted = BTreeMap::<u32, Vec<u32>>::new();
+    let mut places = Vec::with_capacity(cells.len());
+    for &cell in cells {
+        let location = survey.location(table, cell).context("a cell is not stored")?;
+        let rows = wanted.entry(location.part).or_default();
+        places.push((location.part as usize, rows.len()));
+        rows.push(location.row);
+    }
+    let parts: Vec<_> = wanted.keys().map(|&part| part as usize).collect();
+    for (part, _) in &mut places {
+        *part = parts.partition_point(|earlier| earlier < part);
+    }
+    let read = |(part, rows): (u32, Vec<u32>)| {
+        signals::check()?;
+        let batch = survey.read(part, |name| fields.iter().any(|field| field.name() == name))?;
+        Ok(take_record_batch(&batch, &UInt32Array::from(rows))?)
+    };
+    let batches: Vec<RecordBatch> = wanted.into_par_iter().map(read).collect::<Result<_>>()?;
+    let column = |field: &Field| {
+        let nulls = |batch: &RecordBatch| new_null_array(field.data_type(), batch.num_rows());
+        let array = |batch: &RecordBatch| batch.column_by_name(field.name()).cloned().unwrap_or_else(|| nulls(batch));
+        let arrays: Vec<_> = batches.iter().map(array).collect();
+        Ok(interleave(&arrays.iter().map(AsRef::as_ref).collect::<Vec<_>>(), &places)?)
+    };
+    fields.par_iter().map(column).collect()
+}
+
+struct Collector<'a> {
+    sweep: &'a Sweep,
+    run: &'a Run,
+    survey: &'a Survey,
+}
+
+impl Collector<'_> {
+    fn results(&self, rows: &[Row], path: &Path) -> Result<()> {
+        let schema = Arc::new(result_schema(&self.sweep.experiment));
+        let headings = self.sweep.experiment.grid.study.outcome();
+        let fields: Vec<_> = headings.iter().map(Heading::field).collect();
+        self.write(path, RESULTS, &schema, &headings, |write| {
+            for window in rows.chunks(WINDOW) {
+                let cells: Vec<_> = window.iter().map(|row| row.cell).collect();
+                let outcome = gather(self.survey, RESULTS, &fields, &cells)?;
+                let batch = |(index, rows): (usize, &[Row])| {
+                    let outcome = outcome.iter().map(|column| column.slice(index * BATCH, rows.len()));
+                    self.inputs(rows).into_iter().chain(outcome).collect::<Vec<_>>()
+                };
+                window
+                    .par_chunks(BATCH)
+                    .enumerate()
+                    .map(batch)
+                    .collect::<Vec<_>>()
+                    .into_iter()
+                    .try_for_each(&mut *write)?;
+            }
+            Ok(())
+        })
+    }
+
+    /// The columns that the grid alone decides: those of [`result_schema`] before the outcome.
+    fn inputs(&self, rows: &[Row]) -> Vec<ArrayRef> {
+        let (experiment, grid) = (&self.sweep.experiment, &self.sweep.experiment.grid);
+        let cells: Vec<Cell> = rows.iter().map(|row| grid.cell(row.point)).collect();
+        let parameter = |&param: &Param| -> ArrayRef {
+            let values = cells.iter().map(|cell| cell.shown(param));
+            match param.declaration().kind {
+                Kind::Int(..) => Arc::new(values.map(Value::as_int).collect::<Int64Array>()),
+                Kind::Real { .. } => Arc::new(values.map(Value::as_real).collect::<Float64Array>()),
+                Kind::Word(_) => Arc::new(values.map(Value::as_word).collect::<StringArray>()),
+                Kind::File => Arc::new(values.map(|value| Some(grid.file(value)?.0)).collect::<StringArray>()),
+            }
+        };
+        let mut columns: Vec<_> = grid.parameters().iter().map(parameter).collect();
+        let mut push = |column: StringArray| columns.push(Arc::new(column));
+        if grid.has_named_arms() {
+            push(rows.iter().map(|row| grid.arm_name(row.point)).collect());
+        }
+        push(rows.iter().map(|row| Some(self.sweep.cells.ids[row.cell as usize].to_string())).collect());
+        if grid.study.has_models() {
+            push(
+                cells
+                    .iter()
+                    .map(|cell| Some(experiment.model_id(cell, &experiment.demand(cell))?.to_string()))
+                    .collect(),
+            );
+        }
+        push(StringArray::new_repeated(&experiment.numerics.backend, rows.len()));
+        columns
+    }
+
+    /// A table with several rows a cell, keyed by `cell_id`.
+    fn cell_table(&self, table: &str, headings: &[Heading]) -> Result<()> {
+        let fields: Vec<_> = headings.iter().map(Heading::field).collect();
+        let schema = Arc::new(Schema::new([&[text_field(CELL_ID)], fields.as_slice()].concat()));
+        let nested = [Field::new_list(table, Field::new_list_field(DataType::Struct(fields.into()), false), true)];
+        let mut filled = 0;
+        let cells: Vec<u32> = (0..self.sweep.cells.ids.len() as u32).collect();
+        let windows = cells.split_inclusive(|&cell| {
+            let part = self.survey.location(table, cell).map(|location| &self.survey.parts[location.part as usize]);
+            filled = if filled < WINDOW { filled } else { 0 } + part.map_or(1, |part| part.values_per_cell.max(1));
+            filled >= WINDOW
+        });
+        self.write(&self.run.table_path(table), table, &schema, headings, |write| {
+            for window in windows {
+                let lists = gather(self.survey, table, &nested, window)?.remove(0);
+                let lists = lists.as_list::<i32>();
+                let ids: Vec<_> = window.iter().map(|&cell| self.sweep.cells.ids[cell as usize].to_string()).collect();
+                let keys = ids
+                    .iter()
+                    .zip(lists.offsets().lengths())
+                    .flat_map(|(id, rows)| std::iter::repeat_n(Some(id), rows));
+                let rows = lists.values().as_struct();
+                let column = |heading: &Heading| {
+                    rows.column_by_name(heading.name)
+                        .cloned()
+                        .unwrap_or_else(|| new_null_array(&heading.data_type, rows.len()))
+                };
+                let keys: ArrayRef =
+                    Arc::new(StringArray::from(keys.map(|id| id.map(String::as_str)).collect::<Vec<_>>()));
+                write(std::iter::once(keys).chain(headings.iter().map(column)).collect())?;
+            }
+            Ok(())
+        })
+    }
+
+    /// The losses of every model in every epoch, keyed by `model_id`.
+    fn training(&self, store: &Store) -> Result<()> {
+        let loss = |name| Field::new(name, DataType::Float64, true);
+        let fields =
+            [text_field(MODEL_ID), Field::new("epoch", DataType::Int64, true), loss("train_loss"), loss("val_loss")];
+        self.write(&self.run.table_path(TRAINING), TRAINING, &Arc::new(Schema::new(fields.to_vec())), &[], |write| {
+            for model in &self.sweep.work.models {
+                let losses =
+                    store.losses(model.id)?.with_context(|| format!("the losses of model {} are missing", model.id))?;
+                let column = |index: usize| Arc::new(losses.iter().map(|epoch| epoch[index]).collect::<Float64Array>());
+                let ids = StringArray::new_repeated(model.id.to_string(), losses.len());
+                write(vec![
+                    Arc::new(ids),
+                    Arc::new(Int64Array::from_iter_values(1..=losses.len() as i64)),
+                    column(0),
+                    column(1),
+                ])?;
+            }
+            Ok(())
+        })
+    }
+
+    /// Writes the batches of columns that `fill` gives as a Parquet file, whole or not at all.
+    fn write(
+        &self,
+        path: &Path,
+        table: &str,
+        schema: &SchemaRef,
+        headings: &[Heading],
+        fill: impl FnOnce(&mut dyn FnMut(Vec<ArrayRef>) -> Result<()>) -> Result<()>,
+    ) -> Result<()> {
+        let unwritable = |error| match error {
+            ParquetError::External(cause) => cause.downcast().map_or_else(io::Error::other, |cause| *cause),
+            other => io::Error::other(other),
+        };
+        let unwritable = |error| WriteError::at(path)(unwritable(error));
+        let draft = Draft::new(path)?;
+        let mut writer: ArrowWriter<&File> =
+            ArrowWriter::try_new_with_options(draft.file(), Arc::clone(schema), parquet_options())
+                .map_err(unwritable)?;
+        fill(&mut |columns| {
+            signals::check()?;
+            Ok(writer.write(&RecordBatch::try_new(Arc::clone(schema), columns)?).map_err(unwritable)?)
+        })?;
+        writer.append_key_value_metadata(KeyValue::new("wmsweep".to_owned(), self.footer(table, headings).to_string()));
+        writer.close().map_err(unwritable)?;
+        Ok(draft.replace()?)
+    }
+
+    /// What a table says about itself.
+    fn footer(&self, table: &str, headings: &[Heading]) -> Json {
+        let (grid, frozen) = (&self.sweep.experiment.grid, &self.run.frozen);
+        let parameters = if table == RESULTS { grid.parameters() } else { &[] };
+        let units = parameters.iter().map(|param| (param.name(), param.declaration().unit));
+        let units = units
+            .chain(headings.iter().map(|heading| (heading.name, heading.unit)))
+            .filter(|(_, unit)| !unit.is_empty());
+        let object = |pairs: &mut dyn Iterator<Item = (&str, &str)>| -> Map<String, Json> {
+            pairs.map(|(key, value)| (key.to_owned(), value.into())).collect()
+        };
+        json!({
+            "format": FORMAT,
+            "version": crate::VERSION,
+            "study": grid.study.name(),
+            "name": frozen.name,
+            "table": table,
+            "numerics": frozen.numerics,
+            "grid": frozen.grid,
+            "parameters": parameters.iter().map(|param| param.name()).collect::<Vec<_>>(),
+            "follows": object(&mut grid.followers().map(|(param, source)| (param.name(), source.name()))),
+            "units": object(&mut { units }),
+        })
+    }
+}

@@ -1,0 +1,233 @@
+//! The executor: does one task and stores what comes of it. Every launcher runs the same one.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow, bail};
+use arrow::array::{ArrayRef, RecordBatch, StringArray};
+use arrow::compute::concat_batches;
+use serde::{Deserialize, Serialize};
+use tracing::debug;
+use wmsweep_kernels::{Checkpoint, Control, Engine, Error as EngineError, Model, TrainJob};
+
+use crate::identity::Id;
+use crate::params::{Cell, Param};
+use crate::plan::{Experiment, GroupKey, Task};
+use crate::store::{CELL_ID, Store, WriteError};
+use crate::studies::{Group, Tools, specs};
+
+/// The most work that a kill may cost: finished cells and the state of a training are stored this often.
+const STORE_EVERY: Duration = Duration::from_secs(50);
+/// The length of one call to the engine, in seconds at the nominal rate. A stop loses the call that it interrupts.
+const CALL_SECONDS: f64 = 1.0;
+/// Bounds the memory of a call whose cells cost next to nothing.
+const CALL_CELLS: usize = 2048;
+
+/// How a task ended.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Ending {
+    /// All of it is stored.
+    Done,
+    /// It was told to stop; what it had finished is stored.
+    Stopped,
+    /// It failed, for a reason that need not touch other tasks.
+    Failed(String),
+    /// The store cannot be written.
+    Unstorable(String),
+}
+
+/// Does tasks of one experiment.
+pub struct Executor {
+    /// What the tasks belong to.
+    pub experiment: Arc<Experiment>,
+    /// Where results go.
+    pub store: Store,
+    /// The folder of parts that this process writes to.
+    pub part_folder: String,
+    /// What computes.
+    pub engine: Arc<dyn Engine>,
+    /// Its nominal multiply-adds a second.
+    pub rate: f64,
+}
+
+/// The cells of one call to the engine.
+#[derive(Default)]
+pub struct Call {
+    cells: Vec<Cell>,
+    keys: Vec<GroupKey>,
+    cost: f64,
+    episodes: usize,
+}
+
+impl Call {
+    /// Adds a cell. Those that share a scenario and a model should be added one after another.
+    pub fn push(&mut self, experiment: &Experiment, cell: Cell) {
+        let demand = experiment.demand(&cell);
+        let key = experiment.group_key(&cell, &demand);
+        self.cost += demand.own + if self.keys.last() == Some(&key) { 0.0 } else { demand.shared };
+        self.episodes += demand.episodes;
+        self.keys.push(key);
+        self.cells.push(cell);
+    }
+
+    /// Computes the cells as the rows of a part. `model` gives the model that a cell needs.
+    pub fn compute(
+        &self,
+        experiment: &Experiment,
+        engine: &dyn Engine,
+        control: &Control,
+        mut model: impl FnMut(Id, &Cell) -> Result<Model>,
+    ) -> Result<RecordBatch> {
+        let mut models = HashMap::new();
+        for (key, cell) in self.keys.iter().zip(&self.cells) {
+            if let Some(Entry::Vacant(entry)) = key.model.map(|id| models.entry(id)) {
+                let loaded = model(*entry.key(), cell)?;
+                entry.insert(loaded);
+            }
+        }
+        let mut rest = self.cells.as_slice();
+        let groups = self.keys.chunk_by(PartialEq::eq).map(|keys| {
+            let cells = rest.split_off(..keys.len()).expect("a key for each cell");
+            Group { cells, model: keys[0].model.map(|id| &models[&id]) }
+        });
+        let tools = Tools { engine, control, tables: &experiment.grid.tables };
+        let outcome = experiment.grid.study.compute(&groups.collect::<Vec<_>>(), &tools)?;
+        let ids = StringArray::from_iter_values(self.cells.iter().map(|cell| experiment.cell_id(cell).to_string()));
+        let columns = std::iter::once((CELL_ID, Arc::new(ids) as ArrayRef)).chain(outcome);
+        Ok(RecordBatch::try_from_iter_with_nullable(columns.map(|(name, array)| (name, array, true)))?)
+    }
+}
+
+/// A stored model, unless it is missing or damaged.
+pub fn stored_model(store: &Store, id: Id) -> Result<Option<Model>> {
+    let decode = |bytes: Vec<u8>| Model::from_safetensors(&bytes).map_err(|error| anyhow!("model {id} {error}"));
+    store.model(id)?.map(decode).transpose()
+}
+
+impl Executor {
+    /// Does a task, until `stop` is set. `progress` is told the share that is done.
+    pub fn run(&self, task: &Task, stop: &AtomicBool, progress: &(dyn Fn(f64) + Sync)) -> Ending {
+        let done = without_panic(|| match task {
+            Task::Train(points) => self.train(
+                &points.iter().map(|&point| self.experiment.grid.cell(point)).collect::<Vec<_>>(),
+                stop,
+                progress,
+            ),
+            Task::Shard(points) => self.shard(points, stop, progress),
+        });
+        match done {
+            Ok(()) => Ending::Done,
+            Err(error) if is_stop(&error) => Ending::Stopped,
+            Err(error) if error.is::<WriteError>() => Ending::Unstorable(format!("{error:#}")),
+            Err(error) => Ending::Failed(format!("{error:#} (on {})", crate::machine::host())),
+        }
+    }
+
+    /// Trains the model of each cell, from its checkpoint if it has one.
+    fn train(&self, cells: &[Cell], stop: &AtomicBool, progress: &(dyn Fn(f64) + Sync)) -> Result<()> {
+        let by_epoch = self.experiment.wants_losses();
+        let (mut ids, mut jobs) = (Vec::new(), Vec::new());
+        for cell in cells {
+            let id =
+                self.experiment.model_id(cell, &self.experiment.demand(cell)).context("the cell needs no model")?;
+            // Another run, or another task of the array, may have trained it since the plan was made.
+            if self.store.has_model(id, by_epoch)? {
+                continue;
+            }
+            let resume = self.store.checkpoint(id, by_epoch)?.and_then(|bytes| Checkpoint::from_bytes(&bytes).ok());
+            debug!("{} model {id}", if resume.is_some() { "resuming" } else { "training" });
+            ids.push(id);
+            jobs.push(TrainJob { training: specs::training(cell), resume, validate_every_epoch: by_epoch });
+        }
+
+        let unstorable = Mutex::new(Ok(()));
+        let checkpoint = |job: usize, state: &Checkpoint| {
+            if let Err(error) = self.store.write_checkpoint(ids[job], by_epoch, &state.to_bytes()) {
+                *unstorable.lock().expect("no panic while it is held") = Err(error);
+                stop.store(true, Ordering::Relaxed);
+            }
+        };
+        let progress = |job: usize, share: f64| (job == 0).then(|| progress(share)).unwrap_or_default();
+        let control = Control { stop, checkpoint_every: STORE_EVERY, checkpoint: &checkpoint, progress: &progress };
+        let mut ending = Ok(());
+        for (&id, trained) in ids.iter().zip(self.engine.train(jobs, &control)) {
+            match trained {
+                Ok(trained) => {
+                    if by_epoch {
+                        let losses = trained.epochs.iter().map(|epoch| [Some(epoch.train_loss), epoch.val_loss]);
+                        self.store.write_losses(id, &losses.collect::<Vec<_>>())?;
+                    }
+                    self.store.publish_model(id, &trained.model.to_safetensors())?;
+                    self.store.remove_checkpoint(id, by_epoch);
+                }
+                Err(error) => ending = Err(error.into()),
+            }
+        }
+        unstorable.into_inner().expect("no panic while it is held").and(ending)
+    }
+
+    /// The stored model, so that every process uses the same one even on a back end whose bits vary.
+    fn model(&self, id: Id, cell: &Cell, stop: &AtomicBool) -> Result<Model> {
+        if let Some(model) = stored_model(&self.store, id)? {
+            return Ok(model);
+        }
+        if cell.has(Param::Weights) {
+            bail!("the copy of the weights file, models/{id}.safetensors, is missing or damaged");
+        }
+        self.train(std::slice::from_ref(cell), stop, &|_| {})?;
+        stored_model(&self.store, id)?.with_context(|| format!("model {id} vanished as soon as it was stored"))
+    }
+
+    /// Computes a shard in short calls. A call that fails does not keep the others from running.
+    fn shard(&self, points: &[u32], stop: &AtomicBool, progress: &(dyn Fn(f64) + Sync)) -> Result<()> {
+        debug!("computing a shard of {} cells", points.len());
+        let control = Control { stop, ..Control::none() };
+        let least_episodes = self.engine.appetite().episodes;
+        let (mut finished, mut stored_at, mut ending) = (Vec::new(), Instant::now(), Ok(()));
+        let mut call = Call::default();
+        for (taken, &point) in (1..).zip(points) {
+            call.push(&self.experiment, self.experiment.grid.cell(point));
+            let is_full = call.cost >= CALL_SECONDS * self.rate && call.episodes >= least_episodes;
+            if !is_full && call.cells.len() < CALL_CELLS && taken < points.len() {
+                continue;
+            }
+            let (call, started) = (std::mem::take(&mut call), Instant::now());
+            let model = |id, cell: &Cell| self.model(id, cell, stop);
+            match without_panic(|| call.compute(&self.experiment, &*self.engine, &control, model)) {
+                Ok(rows) => finished.push(rows),
+                Err(error) => ending = ending.and(Err(error)),
+            }
+            if stop.load(Ordering::Relaxed) && taken < points.len() {
+                ending = ending.and(Err(EngineError::Stopped.into()));
+                break;
+            }
+            if stored_at.elapsed() + started.elapsed() > STORE_EVERY {
+                self.store_part(&std::mem::take(&mut finished))?;
+                stored_at = Instant::now();
+            }
+            progress(taken as f64 / points.len() as f64);
+        }
+        self.store_part(&finished).and(ending)
+    }
+
+    fn store_part(&self, rows: &[RecordBatch]) -> Result<()> {
+        let Some(first) = rows.first() else { return Ok(()) };
+        self.store.write_part(&self.part_folder, &concat_batches(&first.schema(), rows)?)
+    }
+}
+
+fn is_stop(error: &anyhow::Error) -> bool {
+    matches!(error.downcast_ref(), Some(EngineError::Stopped))
+}
+
+/// A panic is a bug, but it should cost one task and not the whole job.
+fn without_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
+        let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        bail!("a bug in wmsweep: {}", text.unwrap_or("a panic"))
+    })
+}

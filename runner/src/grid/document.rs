@@ -1,0 +1,100 @@
+//! A grid file as a tree of values, whichever of TOML, YAML and JSON it is written in.
+
+use std::fmt;
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, bail};
+use figment::providers::{Format, Json as JsonFormat, Toml, Yaml};
+use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde_json::{Map, Value as Json};
+
+/// Reads a grid file's top-level table.
+pub fn read(path: &Path) -> Result<Map<String, Json>> {
+    let text = std::fs::read_to_string(path).context("cannot read the grid (a UTF-8 text file)")?;
+    let text = text.strip_prefix('\u{feff}').unwrap_or(&text);
+    let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    let tree = match extension.as_str() {
+        "toml" => parse::<Toml>(text)?,
+        "yaml" | "yml" => parse::<Yaml>(text)?,
+        "json" => parse::<JsonFormat>(text)?,
+        _ => bail!("a grid's name must end in .toml, .yaml, .yml or .json"),
+    };
+    match tree {
+        Json::Object(table) => Ok(table),
+        _ => bail!("a grid is a table with the keys `study` and `grid`"),
+    }
+}
+
+fn parse<F: Format>(text: &str) -> Result<Json> {
+    let tree =
+        F::from_str::<Tree>(text).map_err(|error| anyhow!("not valid {}: {}", F::NAME, error.to_string().trim_end()));
+    Ok(tree?.0)
+}
+
+/// The value of a `--set`: TOML, a bare word, or several of these between commas.
+pub fn setting(text: &str, is_path: bool) -> Json {
+    let text = text.trim();
+    match parse::<Toml>(&format!("value = {text}")).map(|mut table| table["value"].take()) {
+        Ok(value) if !value.is_null() && (!is_path || value.is_string() || value.is_array()) => value,
+        _ if !is_path && !text.starts_with('{') && text.contains([',', '[']) => text
+            .split([',', '[', ']'])
+            .filter(|item| !item.trim().is_empty())
+            .map(|item| setting(item, false))
+            .collect(),
+        _ => match text.parse::<f64>() {
+            Ok(number) if number.is_finite() && !is_path => number.into(),
+            _ => text.into(),
+        },
+    }
+}
+
+/// A tree that refuses repeated keys. JSON and YAML readers keep only the last, which would drop an axis unnoticed.
+struct Tree(Json);
+
+impl<'de> Deserialize<'de> for Tree {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Tree, D::Error> {
+        deserializer.deserialize_any(TreeVisitor).map(Tree)
+    }
+}
+
+struct TreeVisitor;
+
+macro_rules! visit_scalars {
+    ($($method:ident: $type:ty),*) => {
+        $(fn $method<E>(self, value: $type) -> Result<Json, E> {
+            Ok(value.into())
+        })*
+    };
+}
+
+impl<'de> Visitor<'de> for TreeVisitor {
+    type Value = Json;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a number, a word, a list or a table")
+    }
+
+    visit_scalars!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_f64: f64, visit_str: &str);
+
+    fn visit_unit<E>(self) -> Result<Json, E> {
+        Ok(Json::Null)
+    }
+
+    fn visit_none<E>(self) -> Result<Json, E> {
+        Ok(Json::Null)
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Json, A::Error> {
+        std::iter::from_fn(|| items.next_element::<Tree>().transpose()).map(|item| Ok(item?.0)).collect()
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Json, A::Error> {
+        let mut table = Map::new();
+        while let Some((key, Tree(value))) = entries.next_entry::<String, Tree>()? {
+            if table.insert(key.clone(), value).is_some() {
+                return Err(de::Error::custom(format!("the key `{key}` appears twice")));
+            }
+        }
+        Ok(table.into())
+    }
+}

@@ -1,0 +1,201 @@
+//! Grids: the cells that a user asks for.
+//!
+//! A grid is a union of arms, each the product of its axes. A *point* is a position in those products, so any cell
+//! can be rebuilt from one `u32` and no list of cells is ever kept.
+
+mod axis;
+mod document;
+mod expand;
+mod file;
+mod parse;
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value as Json, json};
+
+pub use axis::Axis;
+pub use expand::{Expansion, Row};
+pub use file::GridFile;
+
+use crate::identity::Id;
+use crate::params::{Cell, Param, Unset, Value};
+use crate::studies::Study;
+
+/// The most cells that a grid may have, counted before exclusions.
+pub const MAX_CELLS: u64 = 100_000_000;
+
+/// A checked grid, with `[grid]` and `--set` merged into every arm.
+pub struct Grid {
+    /// What is computed for each cell.
+    pub study: &'static dyn Study,
+    /// The tables asked for beside the results.
+    pub tables: Vec<&'static str>,
+    /// The weights files that it names, by the path as written.
+    pub files: BTreeMap<String, WeightsFile>,
+    arms: Vec<Arm>,
+    exclusions: Vec<Axes>,
+    parameters: Vec<Param>,
+}
+
+type Axes = BTreeMap<Param, Axis>;
+
+struct Arm {
+    name: Option<String>,
+    axes: Axes,
+    /// The defaults and the fixed values.
+    base: Cell,
+    /// The parameters that follow another one in this arm, with their source.
+    followers: Vec<(Param, Param)>,
+    /// The first point after this arm.
+    end: u32,
+}
+
+/// What a grid needs to know of a weights file.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct WeightsFile {
+    /// The hash of its bytes.
+    pub id: Id,
+    /// The model's `hidden`.
+    pub hidden: i64,
+    /// The model's `latent`.
+    pub latent: i64,
+}
+
+impl Grid {
+    /// The study's parameters, in declared order.
+    pub fn parameters(&self) -> &[Param] {
+        &self.parameters
+    }
+
+    /// How many points there are, before exclusions and duplicates.
+    pub fn points(&self) -> u32 {
+        self.arms.last().map_or(0, |arm| arm.end)
+    }
+
+    fn arm_index(&self, point: u32) -> usize {
+        self.arms.partition_point(|arm| arm.end <= point)
+    }
+
+    /// The name of the arm that `point` lies in.
+    pub fn arm_name(&self, point: u32) -> Option<&str> {
+        self.arms[self.arm_index(point)].name.as_deref()
+    }
+
+    /// Whether rows have an `arm` column.
+    pub fn has_named_arms(&self) -> bool {
+        self.arms.iter().any(|arm| arm.name.is_some())
+    }
+
+    /// The cell at `point`, excluded or not.
+    pub fn cell(&self, point: u32) -> Cell {
+        self.without_unused(self.full_cell(point))
+    }
+
+    /// The cell at `point`, unless it is excluded.
+    fn included_cell(&self, point: u32) -> Option<Cell> {
+        let cell = self.full_cell(point);
+        let matches = |exclusion: &Axes| exclusion.iter().all(|(&param, axis)| axis.contains(cell[param]));
+        (!self.exclusions.iter().any(matches)).then(|| self.without_unused(cell))
+    }
+
+    fn full_cell(&self, point: u32) -> Cell {
+        let index = self.arm_index(point);
+        let arm = &self.arms[index];
+        let mut rest = (point - index.checked_sub(1).map_or(0, |before| self.arms[before].end)) as usize;
+        let mut cell = arm.base.clone();
+        for (&param, axis) in arm.axes.iter().rev().filter(|(_, axis)| axis.size() > 1) {
+            cell[param] = axis.get(rest % axis.size());
+            rest /= axis.size();
+        }
+        for &(param, source) in &arm.followers {
+            cell[param] = cell[source];
+        }
+        if let Some((_, file)) = self.file(cell[Param::Weights]) {
+            cell[Param::Hidden] = Value::Int(file.hidden);
+            cell[Param::Latent] = Value::Int(file.latent);
+        }
+        cell
+    }
+
+    fn without_unused(&self, mut cell: Cell) -> Cell {
+        for &param in &self.parameters {
+            if param.declaration().used.is_some_and(|used| !(used.holds)(&cell)) {
+                cell[param] = Value::Null;
+            }
+        }
+        cell
+    }
+
+    /// The path as written and the description of the file that `value` stands for.
+    pub fn file(&self, value: Value) -> Option<(&str, &WeightsFile)> {
+        let Value::File(id) = value else { return None };
+        self.files.iter().find(|(_, file)| file.id == id).map(|(label, file)| (label.as_str(), file))
+    }
+
+    /// Whether some arm sets `param`.
+    pub fn sets(&self, param: Param) -> bool {
+        self.arms.iter().any(|arm| arm.axes.contains_key(&param))
+    }
+
+    /// The parameters that are set to more than one value, in declared order, each with about how many it takes.
+    pub fn varying(&self) -> Vec<(Param, usize)> {
+        const COMPARED: usize = 100;
+        let values = |param: Param| {
+            let (mut seen, mut further) = (Vec::new(), 0);
+            for arm in &self.arms {
+                let size = arm.axes.get(&param).map_or(1, Axis::size);
+                for index in 0..size.min(COMPARED) {
+                    let value = arm.axes.get(&param).map_or(arm.base[param], |axis| axis.get(index));
+                    if seen.len() < COMPARED && !seen.contains(&value) {
+                        seen.push(value);
+                    }
+                }
+                further = further.max(size.saturating_sub(COMPARED));
+            }
+            (param, seen.len() + further)
+        };
+        self.parameters.iter().copied().map(values).filter(|&(_, values)| values > 1).collect()
+    }
+
+    /// The parameters that this grid never sets and whose columns only mirror another's, with that other.
+    pub fn followers(&self) -> impl Iterator<Item = (Param, Param)> {
+        self.parameters.iter().filter(|&&param| !self.sets(param)).filter_map(|&param| {
+            match (param.declaration().unset, param.declaration().alternative) {
+                (Unset::Follows(source), _) => Some((param, source)),
+                (_, Some(other)) if self.arms.iter().all(|arm| arm.axes.contains_key(&other.given)) => {
+                    Some((param, other.given))
+                }
+                _ => None,
+            }
+        })
+    }
+
+    /// The cell at `point` in a few words, for messages.
+    pub fn describe(&self, point: u32) -> String {
+        let cell = self.cell(point);
+        let settings = self.varying().into_iter().filter(|&(param, _)| cell.has(param));
+        let settings = settings.map(|(param, _)| format!("{}={}", param.name(), cell[param]));
+        let text = settings.collect::<Vec<_>>().join(" ");
+        if text.is_empty() { "the only cell".to_owned() } else { text }
+    }
+
+    /// The grid as a document that needs no other file. [`Grid::thaw`] reads it back.
+    pub fn freeze(&self) -> Json {
+        let table = |axes: &Axes| -> Map<String, Json> {
+            let label = |value| self.file(value).map(|(label, _)| label).into();
+            axes.iter().map(|(param, axis)| (param.name().to_owned(), axis.to_json(label))).collect()
+        };
+        let arms = self.arms.iter().map(|arm| {
+            let name = arm.name.iter().map(|name| ("name".to_owned(), name.as_str().into()));
+            name.chain(table(&arm.axes)).collect()
+        });
+        json!({
+            "study": self.study.name(),
+            "arm": arms.collect::<Vec<Map<_, _>>>(),
+            "exclude": self.exclusions.iter().map(table).collect::<Vec<_>>(),
+            "tables": self.tables,
+            "files": self.files,
+        })
+    }
+}

@@ -1,0 +1,130 @@
+//! The threads of one process, each taking tasks from a queue.
+//!
+//! Tasks are not rayon jobs: a thread that waits inside one task could then pick up another whole one, and bury the
+//! first under it. Instead every thread of a pool runs a loop that takes tasks, and when there is none it lends a hand
+//! inside those that are running. One large cell therefore uses all threads, and so does the tail of a run.
+
+use std::collections::VecDeque;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{Receiver, Sender, channel};
+use std::sync::{Arc, Barrier, Condvar, Mutex, MutexGuard};
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::{Report, Workers};
+use crate::execute::Executor;
+use crate::plan::Task;
+
+/// How long an idle thread waits before it looks again for a task to help with. The wait doubles up to the second.
+const LOOK_AGAIN: [Duration; 2] = [Duration::from_micros(50), Duration::from_millis(2)];
+
+/// A pool of threads with an executor.
+pub struct Crew {
+    shared: Arc<Shared>,
+    reports: Receiver<Report>,
+    slots: usize,
+    assigned: usize,
+    _pool: rayon::ThreadPool,
+}
+
+struct Shared {
+    executor: Executor,
+    queue: Mutex<Queue>,
+    changed: Condvar,
+    stop: AtomicBool,
+    reports: Sender<Report>,
+}
+
+#[derive(Default)]
+struct Queue {
+    waiting: VecDeque<(usize, Task)>,
+    running: usize,
+    closed: bool,
+}
+
+impl Crew {
+    /// Starts `threads` threads. Fewer tasks than that run at once if the engine wants it so, or if more than
+    /// `memory` would be needed for tasks of `peak_bytes`.
+    pub fn new(executor: Executor, threads: usize, memory: Option<u64>, peak_bytes: f64) -> Result<Crew> {
+        let wanted = if executor.engine.appetite().call_per_thread { threads } else { 1 };
+        let slots = memory.map_or(wanted, |memory| ((0.8 * memory as f64 / peak_bytes) as usize).clamp(1, wanted));
+        let (sender, reports) = channel();
+        let (queue, changed, stop) = Default::default();
+        let shared = Arc::new(Shared { executor, queue, changed, stop, reports: sender });
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build()?;
+        // No thread may take a task before all have entered their loops, or one might enter its own inside a task.
+        let (worker, entered) = (Arc::clone(&shared), Barrier::new(threads));
+        pool.spawn_broadcast(move |_| {
+            entered.wait();
+            worker.work();
+        });
+        Ok(Crew { shared, reports, slots, assigned: 0, _pool: pool })
+    }
+}
+
+impl Shared {
+    fn queue(&self) -> MutexGuard<'_, Queue> {
+        self.queue.lock().expect("no panic while the queue is held")
+    }
+
+    fn work(&self) {
+        let mut pause = LOOK_AGAIN[0];
+        loop {
+            let mut queue = self.queue();
+            if let Some((id, task)) = queue.waiting.pop_front() {
+                queue.running += 1;
+                drop(queue);
+                self.changed.notify_all();
+                let progress = |share| drop(self.reports.send(Report::Progress(id, share)));
+                let ending = self.executor.run(&task, &self.stop, &progress);
+                self.queue().running -= 1;
+                let _ = self.reports.send(Report::Ended(id, ending));
+            } else if queue.closed {
+                return;
+            } else if queue.running == 0 {
+                drop(self.changed.wait(queue));
+            } else {
+                drop(self.changed.wait_timeout(queue, pause));
+                pause = (2 * pause).min(LOOK_AGAIN[1]);
+                while self.queue().waiting.is_empty() && rayon::yield_now() == Some(rayon::Yield::Executed) {
+                    pause = LOOK_AGAIN[0];
+                }
+            }
+        }
+    }
+}
+
+impl Workers for Crew {
+    fn slots(&self) -> usize {
+        self.slots
+    }
+
+    fn has_room(&self) -> bool {
+        self.assigned < self.slots
+    }
+
+    fn assign(&mut self, id: usize, task: &Task) {
+        self.assigned += 1;
+        self.shared.queue().waiting.push_back((id, task.clone()));
+        self.shared.changed.notify_one();
+    }
+
+    fn next_report(&mut self, wait: Duration) -> Option<Report> {
+        let report = self.reports.recv_timeout(wait).ok()?;
+        self.assigned -= usize::from(matches!(report, Report::Ended(..)));
+        Some(report)
+    }
+
+    fn stop(&mut self) {
+        self.shared.stop.store(true, Ordering::Relaxed);
+    }
+}
+
+impl Drop for Crew {
+    fn drop(&mut self) {
+        self.stop();
+        self.shared.queue().closed = true;
+        self.shared.changed.notify_all();
+    }
+}

@@ -1,0 +1,129 @@
+//! The course of a run, the same under every launcher: start, do what is missing, collect.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use anyhow::{Result, anyhow, ensure};
+use tracing::info;
+
+use super::start::{Scope, Started, start};
+use super::{Crew, Launcher, Request, Workers, execute};
+use crate::collect::collect;
+use crate::error::BadInput;
+use crate::execute::Executor;
+use crate::plan::{Experiment, Pending, Sizing, cut_tasks};
+use crate::store::{Run, Store, Survey};
+use crate::words::{count, counted};
+
+/// Work that is found missing again after so many passes is being lost as fast as it is done.
+const PASSES: usize = 3;
+
+/// A run whose tables are written.
+pub struct Finished {
+    /// Its grid.
+    pub experiment: Arc<Experiment>,
+    /// Its folder.
+    pub run: Run,
+    /// The rows of its results.
+    pub rows: usize,
+}
+
+/// Adds the command that continues to an error that running again may get past.
+pub(super) fn resumable(error: anyhow::Error, command: &str) -> anyhow::Error {
+    if error.is::<BadInput>() {
+        return error;
+    }
+    anyhow!("{error:#}\nAll finished work is stored. To continue:\n  {command}")
+}
+
+/// Does what `request` asks with the processes that `launcher` has.
+pub(super) fn drive(request: &Request, launcher: &mut dyn Launcher) -> Result<Option<Finished>> {
+    let (began, seat) = (Instant::now(), launcher.seat());
+    let started = start(request, seat)?;
+    let (experiment, run) = (Arc::clone(&started.sweep.experiment), started.run.clone());
+    let rows = started.sweep.cells.rows.len();
+    let work = || {
+        let Started { sweep, store, means, .. } = &started;
+        info!(
+            "{}: {}, {}; {} on {}",
+            run.frozen.name,
+            counted(sweep.cells.ids.len(), "cell"),
+            counted(sweep.work.models.len(), "model"),
+            counted(means.threads, "thread"),
+            means.engine.describe()
+        );
+        let executor = Executor {
+            experiment: Arc::clone(&experiment),
+            store: store.clone(),
+            part_folder: started.part_folder(),
+            engine: Arc::clone(&means.engine),
+            rate: means.backend.nominal_rate(),
+        };
+        let crew = Crew::new(executor, means.threads, seat.memory, sweep.work.peak.0)?;
+        let mut workers = launcher.enlist(crew, &started)?;
+        finish(started, &mut *workers)
+    };
+    let collected = work().map_err(|error| resumable(error, &run.manifest.command))?;
+    info!("done in {:.1} s", began.elapsed().as_secs_f64());
+    Ok(collected.then_some(Finished { experiment, run, rows }))
+}
+
+impl Started {
+    /// The folder that a process of this run writes its parts to.
+    pub fn part_folder(&self) -> String {
+        match &self.scope {
+            Scope::Whole(_) => Store::new_part_folder(),
+            Scope::Slice(array, _, slice) => array.part_folder(*slice),
+        }
+    }
+}
+
+/// Does this process's work, and says whether it fell to it to collect.
+fn finish(started: Started, workers: &mut dyn Workers) -> Result<bool> {
+    let Started { sweep, store, run, means, scope } = started;
+    let sizing =
+        Sizing { workers: workers.slots(), rate: means.backend.nominal_rate(), appetite: means.engine.appetite() };
+    let mut compute = |pending: Pending| {
+        let tasks = cut_tasks(&sweep, &pending, sizing);
+        info!("to do: {} and {}", counted(pending.models.len(), "model"), counted(pending.cells.len(), "cell"));
+        drop(pending);
+        execute(&tasks, workers, &sweep.experiment.grid, &store, &run)
+    };
+    let mut survey: Survey = match scope {
+        Scope::Whole(survey) => survey,
+        Scope::Slice(array, plan, slice) => {
+            let stretch = plan.stretch(slice, sweep.all().end);
+            let survey = sweep.survey_in(&store, array.folders_to_read(&plan, slice)?)?;
+            compute(sweep.pending(&store, &survey, stretch)?)?;
+            let done = array.finish(slice)?;
+            info!("slice {slice} is done, and so are {} of all {}", count(done), count(plan.slices.len()));
+            if done < plan.slices.len() {
+                return Ok(false);
+            }
+            drop(survey);
+            // The last task collects, and first mends whatever has been damaged since it was stored.
+            sweep.survey(&store)?
+        }
+    };
+    for pass in 0.. {
+        let pending = sweep.pending(&store, &survey, sweep.all())?;
+        if pending.is_empty() {
+            if pass > 0 || !run.is_collected() {
+                collect(&sweep, &store, &run, &survey)?;
+            } else {
+                info!("nothing to do: everything is stored and collected");
+            }
+            break;
+        }
+        ensure!(
+            pass < PASSES,
+            "what is written to {} does not stay there; check that file system",
+            store.dir().display()
+        );
+        drop(survey);
+        compute(pending)?;
+        survey = sweep.survey(&store)?;
+    }
+    store.tidy();
+    Ok(true)
+}

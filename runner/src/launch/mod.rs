@@ -1,0 +1,128 @@
+//! Launching: who runs which task. Threads, MPI ranks and array tasks share one driver, one executor and one store.
+
+mod crew;
+mod drive;
+#[cfg(feature = "mpi")]
+mod mpi;
+mod progress;
+mod schedule;
+mod share;
+mod start;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use tracing::warn;
+
+pub use crew::Crew;
+pub use drive::Finished;
+pub use schedule::execute;
+pub use share::{Share, TaskOf};
+
+use crate::execute::Ending;
+use crate::machine::{self, variable};
+use crate::options::Options;
+use crate::plan::Task;
+
+/// What `wmsweep run` was asked to do.
+pub struct Request {
+    /// The grid file.
+    pub grid: PathBuf,
+    /// The output folder.
+    pub out: PathBuf,
+    /// Each `--set`.
+    pub settings: Vec<String>,
+    /// The options given as flags.
+    pub flags: Options,
+    /// This process's place in an array, if it is a task of one.
+    pub share: Option<Share>,
+}
+
+/// What a worker tells the schedule.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Report {
+    /// This share of a task is done.
+    Progress(usize, f64),
+    /// A task has ended.
+    Ended(usize, Ending),
+    /// A signal has asked the worker's process to stop.
+    Signalled,
+}
+
+/// Those who do tasks.
+pub trait Workers {
+    /// How many tasks they do at once.
+    fn slots(&self) -> usize;
+
+    /// Whether they can take another task now.
+    fn has_room(&self) -> bool;
+
+    /// Starts a task, whose reports will carry `id`.
+    fn assign(&mut self, id: usize, task: &Task);
+
+    /// The next report, if one comes within about `wait`.
+    fn next_report(&mut self, wait: Duration) -> Option<Report>;
+
+    /// Tells all running tasks to store what they have and end.
+    fn stop(&mut self);
+}
+
+/// One process's share of its machine.
+#[derive(Clone, Copy)]
+struct Seat {
+    threads: usize,
+    memory: Option<u64>,
+    local_rank: Option<usize>,
+}
+
+/// The processes of a job, as the one that leads them sees it.
+trait Launcher {
+    /// The leader's share of its machine.
+    fn seat(&self) -> Seat;
+
+    /// All workers of the job, the leader's own `crew` among them.
+    fn enlist(&mut self, crew: Crew, started: &start::Started) -> Result<Box<dyn Workers + '_>>;
+}
+
+/// A process on its own.
+struct Alone;
+
+impl Launcher for Alone {
+    fn seat(&self) -> Seat {
+        Seat { threads: machine::cpus(), memory: machine::memory(), local_rank: machine::local_rank() }
+    }
+
+    fn enlist(&mut self, crew: Crew, _: &start::Started) -> Result<Box<dyn Workers + '_>> {
+        Ok(Box::new(crew))
+    }
+}
+
+/// Does the request, alone or with the other ranks of an MPI job. Only the process that finishes the run gets it back.
+pub fn run(request: &Request) -> Result<Option<Finished>> {
+    crate::signals::catch()?;
+    // MPI is never started on the off chance: outside a launcher that is slow, and can abort.
+    let tasks = variable(&["SLURM_STEP_NUM_TASKS", "PMI_SIZE"]);
+    let has_pmi = variable(&["PMIX_RANK", "PMI_RANK"]).is_some();
+    if variable(&["OMPI_COMM_WORLD_SIZE"]).is_some() || has_pmi && tasks != Some(1) {
+        return under_mpi(request);
+    }
+    if let (Some(tasks @ 2..), None) = (tasks, &request.share) {
+        warn!(
+            "srun started {tasks} tasks without MPI, so each runs its whole grid; to share one, use `srun --mpi=pmix`"
+        );
+    }
+    drive::drive(request, &mut Alone)
+}
+
+#[cfg(feature = "mpi")]
+use mpi::run as under_mpi;
+
+#[cfg(not(feature = "mpi"))]
+fn under_mpi(_: &Request) -> Result<Option<Finished>> {
+    crate::error::refuse!(
+        "this wmsweep was built without MPI, so every rank would do all the work; build it with `cargo build --release \
+         --features mpi`"
+    )
+}

@@ -1,0 +1,159 @@
+//! Starting a run: checking everything that can be checked, and only then writing to the output folder.
+
+use std::path::{Path, absolute};
+use std::sync::Arc;
+
+use anyhow::Result;
+use tracing::{info, warn};
+use wmsweep_kernels::Engine;
+
+use super::{Request, Seat, Share};
+use crate::backend::Backend;
+use crate::error::bad_input;
+use crate::grid::GridFile;
+use crate::machine;
+use crate::options::Options;
+use crate::plan::{Experiment, Sweep, cut_slices};
+use crate::store::{Array, ArrayPlan, Manifest, Run, Store, Survey};
+use crate::words::quoted;
+
+/// A run that is ready for work.
+pub struct Started {
+    pub sweep: Sweep,
+    pub store: Store,
+    pub run: Run,
+    pub means: Means,
+    pub scope: Scope,
+}
+
+/// What this process computes with.
+pub struct Means {
+    pub options: Options,
+    pub backend: Backend,
+    pub engine: Arc<dyn Engine>,
+    pub threads: usize,
+}
+
+/// What this process is to do.
+pub enum Scope {
+    /// Every cell; the store held these at the start.
+    Whole(Survey),
+    /// One slice of an array's plan.
+    Slice(Array, ArrayPlan, usize),
+}
+
+impl Means {
+    /// Builds the engine, and sizes the pool that plans and collects.
+    pub fn new(options: Options, backend: Backend, seat: Seat) -> Result<Means> {
+        let threads = options.threads_or(seat.threads);
+        machine::use_threads(threads);
+        let engine = backend.open(threads, seat.local_rank.unwrap_or(0))?;
+        if !backend.is_gpu() && machine::has_allocated_gpu() {
+            warn!("this job has a GPU on {} and leaves it idle; --device cuda would use it", machine::host());
+        }
+        Ok(Means { options, backend, engine, threads })
+    }
+}
+
+/// Starts the run that `request` asks for, or joins the one that its array has frozen.
+pub fn start(request: &Request, mut seat: Seat) -> Result<Started> {
+    let file = GridFile::read(&request.grid);
+    seat.local_rank = seat.local_rank.or(request.share.as_ref().map(|share| share.index));
+    let Some(share) = request.share.as_ref().filter(|share| share.job.is_some()) else {
+        return from_file(request, &file?, seat, None);
+    };
+    let store = Store::look(&request.out)?;
+    let [array, next] = share.arrays(&store, &(request.grid.to_string_lossy(), &request.settings))?;
+    let Some(plan) = array.plan()? else { return from_file(request, &file?, seat, Some(array)) };
+    if share.came_after(&array)? {
+        let file = file?;
+        let unchanged = file.grid(&request.settings)?.0.freeze() == store.run_in(&plan.run)?.frozen.grid;
+        return from_file(request, &file, seat, Some(if unchanged { array } else { next }));
+    }
+    // The grid file may have been edited, broken or removed since: it no longer matters.
+    let options = request.flags.layered(file.ok().as_ref()).or_else(|_| request.flags.layered(None))?;
+    join(store.writable()?, options, seat, share, &array, plan)
+}
+
+fn from_file(request: &Request, file: &GridFile, seat: Seat, array: Option<Array>) -> Result<Started> {
+    let options = request.flags.layered(Some(file))?;
+    let backend = options.backend()?;
+    let (experiment, weights) = Experiment::asked(file, &request.settings, backend)?;
+    let frozen = experiment.freeze(GridFile::name_of(&request.grid));
+    let store = Store::look(&request.out)?;
+    store.check_links(&frozen)?;
+    let means = Means::new(options, backend, seat)?;
+    let sweep = Sweep::asked(file, experiment)?;
+    sweep.check_memory()?;
+
+    let command = continuing_command(request, backend).map_err(bad_input)?;
+    let begin = |store: Store| {
+        let store = store.writable()?;
+        weights.iter().try_for_each(|bytes| store.import_weights(bytes))?;
+        let array = request.share.as_ref().map(|share| match array {
+            Some(array) => array.in_store(&store),
+            None => store.array(&(frozen.folder_name(), share.count)),
+        });
+        let plan = array.as_ref().map(Array::plan).transpose()?.flatten();
+        // A task whose array has a plan need not look at the whole store.
+        let survey = plan.is_none().then(|| sweep.survey(&store)).transpose()?;
+        store.register_gates(
+            &frozen.name,
+            &file.recipe(),
+            survey.as_ref().is_some_and(|survey| survey.missing() == 0),
+        )?;
+        let run = store.start_run(frozen, Manifest::new(command.clone(), file.recipe()))?;
+        store.point_at(&run)?;
+        anyhow::Ok((store, run, array, plan, survey))
+    };
+    let (store, run, array, plan, survey) = begin(store).map_err(|error| super::drive::resumable(error, &command))?;
+
+    let (share, array, plan) = match (&request.share, array, plan, survey) {
+        (Some(share), Some(array), Some(plan), _) => (share, array, plan),
+        (Some(share), Some(array), None, Some(survey)) => {
+            let slices = cut_slices(&sweep, &survey, &sweep.pending(&store, &survey, sweep.all())?, share.count);
+            let plan = array.freeze(ArrayPlan { run: run.frozen.folder_name(), folders: survey.folders, slices })?;
+            (share, array, plan)
+        }
+        (.., survey) => {
+            let scope = Scope::Whole(survey.expect("a run with no plan has surveyed the store"));
+            return Ok(Started { sweep, store, run, means, scope });
+        }
+    };
+    if plan.run != run.frozen.folder_name() {
+        store.point_at(&store.run_in(&plan.run)?)?;
+        return join(store, options, seat, share, &array, plan);
+    }
+    let slice = share.slice(&array)?;
+    Ok(Started { sweep, store, run, means, scope: Scope::Slice(array, plan, slice) })
+}
+
+fn join(store: Store, options: Options, seat: Seat, share: &Share, array: &Array, plan: ArrayPlan) -> Result<Started> {
+    let run = store.run_in(&plan.run)?;
+    info!("working from the grid that the array froze, {}", plan.run);
+    let backend = match options.backend() {
+        Ok(backend) if backend.numerics() == run.frozen.numerics => backend,
+        _ => Backend::of(&run.frozen.numerics)?,
+    };
+    let means = Means::new(options, backend, seat)?;
+    let sweep = Sweep::of(&run)?;
+    sweep.check_memory()?;
+    let array = array.in_store(&store);
+    let slice = share.slice(&array)?;
+    Ok(Started { sweep, store, run, means, scope: Scope::Slice(array, plan, slice) })
+}
+
+/// The command that does whatever is missing of this run, from any working directory.
+fn continuing_command(request: &Request, backend: Backend) -> std::io::Result<String> {
+    let program = std::env::args_os().next().unwrap_or_else(|| "wmsweep".into());
+    let on_path = Path::new(&program).components().count() == 1;
+    let program = if on_path { quoted(&program) } else { quoted(absolute(&program)?) };
+    let mut words = vec![program, "run".to_owned(), quoted(absolute(&request.grid)?)];
+    words.push(format!("--out {}", quoted(absolute(&request.out)?)));
+    words.extend(request.settings.iter().map(|setting| format!("--set {}", quoted(setting))));
+    words.extend(backend.flags());
+    if request.settings.iter().any(|setting| setting.trim_start().starts_with("weights")) {
+        words.insert(0, format!("cd {} &&", quoted(std::env::current_dir()?)));
+    }
+    Ok(words.join(" "))
+}

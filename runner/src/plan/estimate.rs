@@ -1,0 +1,178 @@
+//! What the pending work will take, from a quick measurement on this machine.
+//!
+//! The kernels count work in multiply-adds. A few trainings and cells, drawn in proportion to their work, are run for
+//! a moment each to learn what a multiply-add of their kind takes.
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::channel;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use wmsweep_kernels::{Control, Engine, Model, TrainJob, Training};
+
+use super::{Pending, Sweep};
+use crate::execute::{Call, stored_model};
+use crate::identity::Id;
+use crate::params::Cell;
+use crate::store::Store;
+use crate::studies::specs;
+
+const TRAINING_SAMPLES: usize = 3;
+const CELL_SAMPLES: usize = 12;
+/// How long a training is watched, and how long its data may take before that.
+const WATCH: Duration = Duration::from_millis(250);
+const PATIENCE: Duration = Duration::from_secs(5);
+/// The length of a timed call, in seconds at the nominal rate.
+const CALL_SECONDS: f64 = 0.04;
+/// Planning, storing and collecting a cell take this many times as long as rebuilding and naming it.
+const OVERHEAD: f64 = 9.0;
+
+/// What a run is expected to take.
+pub struct Estimate {
+    /// Seconds of one worker: a core, or a GPU.
+    pub seconds: f64,
+    /// Seconds of the costliest training, which no number of workers shortens.
+    pub longest_training: f64,
+}
+
+/// Bytes that a process with this many threads needs, at most.
+pub fn memory(sweep: &Sweep, threads: usize) -> f64 {
+    let (rows, columns) =
+        (sweep.cells.rows.len() as f64, crate::collect::result_columns(&sweep.experiment).len() as f64);
+    let collection = rows.min(262_144.0) * columns * 30.0;
+    let further_tables = if sweep.experiment.grid.tables.is_empty() { 0.0 } else { 150e6 };
+    40e6 + 110.0 * rows + collection + threads as f64 * (sweep.work.peak.0 + 30e6 + further_tables)
+}
+
+/// Measures the engine on the calling pool. `rate` is its nominal one; `weights` are the grid's files.
+pub fn measure(
+    sweep: &Sweep,
+    pending: &Pending,
+    store: &Store,
+    weights: &[Vec<u8>],
+    engine: &dyn Engine,
+    rate: f64,
+) -> Result<Estimate> {
+    let (work, grid) = (&sweep.work, &sweep.experiment.grid);
+    let models = pending.models.iter().map(|&model| &work.models[model as usize]);
+    let stack = engine.appetite().models.min(pending.models.len());
+    let mut timed: Vec<(Training, f64)> = Vec::new();
+    let training =
+        mean_pace(models.clone().map(|model| (model.point, model.cost)), TRAINING_SAMPLES, |point, cost| {
+            let training = Training { seed: 0, ..specs::training(&grid.cell(point)) };
+            let known = timed.iter().find(|(other, _)| *other == training).map(|&(_, seconds)| seconds);
+            let seconds = known.or_else(|| time_training(engine, training, stack)).unwrap_or(cost / rate);
+            timed.push((training, seconds));
+            Ok(seconds)
+        })?;
+
+    let previous = std::iter::once(None).chain(pending.cells.iter().copied().map(Some));
+    let cells = previous.zip(&pending.cells).map(|(previous, &cell)| (cell, work.cost_after(previous, cell)));
+    let flying = mean_pace(cells, CELL_SAMPLES, |cell, cost| {
+        let own = work.cost_after(Some(cell), cell);
+        let [per_own, per_shared] = time_cell(sweep, sweep.cells.points[cell as usize], store, weights, engine, rate)?;
+        Ok(own * per_own + (cost - own) * per_shared)
+    })?;
+
+    let naming = time_naming(sweep) * OVERHEAD * sweep.cells.rows.len() as f64;
+    let costs = models.map(|model| model.cost);
+    Ok(Estimate {
+        seconds: training * costs.clone().sum::<f64>() + flying * work.cost_of(&pending.cells) + naming,
+        longest_training: training * costs.fold(0.0, f64::max) * stack as f64,
+    })
+}
+
+/// Seconds a multiply-add, over `samples` of the `items` drawn in proportion to their cost.
+fn mean_pace(
+    items: impl Iterator<Item = (u32, f64)> + Clone,
+    samples: usize,
+    mut seconds: impl FnMut(u32, f64) -> Result<f64>,
+) -> Result<f64> {
+    let stride = items.clone().map(|(_, cost)| cost).sum::<f64>() / samples as f64;
+    // Uneven places within the strides, so that the sample does not fall into step with an axis.
+    let place = |sample: usize| (sample as f64 + (0.5 + 0.618_034 * sample as f64).fract()) * stride;
+    let (mut passed, mut taken, mut pace) = (0.0, 0, 0.0);
+    for (item, cost) in items {
+        passed += cost;
+        let hits = (taken..samples).take_while(|&sample| place(sample) < passed).count();
+        if hits > 0 {
+            taken += hits;
+            pace += hits as f64 / samples as f64 * seconds(item, cost)? / cost;
+        }
+    }
+    Ok(pace)
+}
+
+/// Seconds for one model in a stack of them, from the pace of its first updates.
+fn time_training(engine: &dyn Engine, training: Training, stack: usize) -> Option<f64> {
+    let (stop, marks, began) = (AtomicBool::new(false), Mutex::new(Vec::new()), Instant::now());
+    let progress = |job: usize, share: f64| {
+        let mut marks = marks.lock().expect("no panic while it is held");
+        if job == 0 {
+            marks.push((began.elapsed().as_secs_f64(), share));
+            stop.fetch_or(
+                marks.len() > 1 && marks[marks.len() - 1].0 - marks[0].0 > WATCH.as_secs_f64(),
+                Ordering::Relaxed,
+            );
+        }
+    };
+    let (ended, waiting) = channel::<()>();
+    std::thread::scope(|scope| {
+        let stop = &stop;
+        scope.spawn(move || {
+            let _ = waiting.recv_timeout(PATIENCE);
+            stop.store(true, Ordering::Relaxed);
+        });
+        engine.train(vec![TrainJob::from(training); stack], &Control { stop, progress: &progress, ..Control::none() });
+        drop(ended);
+    });
+    let marks = marks.into_inner().ok()?;
+    let (&(first_time, first_share), &(last_time, last_share)) = (marks.first()?, marks.last()?);
+    let rest =
+        if last_share < 1.0 { (1.0 - last_share) * (last_time - first_time) / (last_share - first_share) } else { 0.0 };
+    Some((last_time + rest) / stack as f64).filter(|seconds| seconds.is_finite())
+}
+
+/// Seconds a multiply-add of a cell's own work, and of the work that it shares.
+fn time_cell(
+    sweep: &Sweep,
+    point: u32,
+    store: &Store,
+    weights: &[Vec<u8>],
+    engine: &dyn Engine,
+    rate: f64,
+) -> Result<[f64; 2]> {
+    let (experiment, cell) = (&*sweep.experiment, sweep.experiment.grid.cell(point));
+    let id = experiment.model_id(&cell, &experiment.demand(&cell));
+    let trained = match (id, weights.iter().find(|bytes| Some(Id::of(bytes)) == id)) {
+        (_, Some(bytes)) => Some(Model::from_safetensors(bytes)?),
+        (Some(id), None) => stored_model(store, id)?,
+        (None, None) => None,
+    };
+    let probe = experiment.grid.study.probe(&cell, id.is_some() && trained.is_none());
+    let model = trained.or_else(|| id.map(|_| Model::initial(specs::shape(&cell), 0)));
+    let demand = experiment.demand(&probe);
+    let time = |copies: usize| {
+        let mut call = Call::default();
+        (0..copies).for_each(|_| call.push(experiment, probe.clone()));
+        let model = |_: Id, _: &Cell| Ok(model.clone().expect("a cell that needs a model has an id"));
+        let began = Instant::now();
+        call.compute(experiment, engine, &Control::none(), model).map(|_| began.elapsed().as_secs_f64())
+    };
+    let copies = ((CALL_SECONDS * rate / demand.own) as usize).max(engine.appetite().episodes / demand.episodes.max(1));
+    let copies = copies.clamp(1, 2048);
+    let one = time(1)?.min(time(1)?);
+    let own = (time(1 + copies)? - one).max(0.0) / copies as f64;
+    Ok([own / demand.own, (one - own).max(0.0) / demand.shared.max(1.0)])
+}
+
+/// Seconds to rebuild and name one cell.
+fn time_naming(sweep: &Sweep) -> f64 {
+    const CELLS: usize = 4096;
+    let began = Instant::now();
+    for &point in sweep.cells.points.iter().cycle().take(CELLS) {
+        std::hint::black_box(sweep.experiment.cell_id(&sweep.experiment.grid.cell(point)));
+    }
+    began.elapsed().as_secs_f64() / CELLS as f64
+}

@@ -1,0 +1,156 @@
+//! Planning: from a grid to the models to train and the shards of cells that use them.
+
+pub mod estimate;
+mod slices;
+mod tasks;
+mod work;
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow};
+use serde::Deserialize;
+use wmsweep_analysis::Recipe;
+
+pub use slices::cut_slices;
+pub use tasks::{Planned, Sizing, Task, cut_tasks};
+pub use work::{ModelWork, Pending, Work};
+
+use crate::backend::Backend;
+use crate::collect::result_columns;
+use crate::error::bad_input;
+use crate::grid::{Expansion, Grid, GridFile};
+use crate::identity::{Id, Numerics};
+use crate::params::{Cell, Param, Stage, Value};
+use crate::store::{FORMAT, Frozen, Run, Store, Survey};
+use crate::studies::{Demand, TRAINING};
+
+/// A grid, and what computes it: enough to name and to compute any of its cells.
+pub struct Experiment {
+    /// The grid.
+    pub grid: Grid,
+    /// What computes its numbers.
+    pub numerics: Numerics,
+}
+
+/// What a cell shares with others. Cells with equal keys are best computed in one call.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct GroupKey {
+    /// The model that it needs.
+    pub model: Option<Id>,
+    scenario: Option<Id>,
+}
+
+impl Experiment {
+    /// The experiment that a grid file asks for, and the bytes of its weights files. Its recipe is checked too, so
+    /// that a mistyped gate stops a run before any work.
+    pub fn asked(file: &GridFile, settings: &[String], backend: Backend) -> Result<(Experiment, Vec<Vec<u8>>)> {
+        let (grid, weights) = file.grid(settings)?;
+        let experiment = Experiment { grid, numerics: backend.numerics() };
+        let check = || anyhow::Ok(Recipe::deserialize(file.recipe())?.check(&result_columns(&experiment))?);
+        check().map_err(|error| file.at_fault(error))?;
+        Ok((experiment, weights))
+    }
+
+    /// The experiment that was frozen.
+    pub fn thaw(frozen: &Frozen) -> Result<Experiment> {
+        let grid =
+            Grid::thaw(&frozen.grid).with_context(|| format!("cannot read the frozen grid of `{}`", frozen.name))?;
+        Ok(Experiment { grid, numerics: frozen.numerics.clone() })
+    }
+
+    /// The experiment as a run of this name.
+    pub fn freeze(&self, name: String) -> Frozen {
+        Frozen { format: FORMAT, name, numerics: self.numerics.clone(), grid: self.grid.freeze() }
+    }
+
+    /// A cell's identity.
+    pub fn cell_id(&self, cell: &Cell) -> Id {
+        self.numerics.cell_id(self.grid.study.name(), cell)
+    }
+
+    /// What a cell takes.
+    pub fn demand(&self, cell: &Cell) -> Demand {
+        self.grid.study.demand(cell, &self.grid.tables)
+    }
+
+    /// The identity of the model that a cell needs, if it needs one.
+    pub fn model_id(&self, cell: &Cell, demand: &Demand) -> Option<Id> {
+        demand.model.then(|| match cell[Param::Weights] {
+            Value::File(id) => id,
+            _ => self.numerics.stage_id(Stage::Model, cell),
+        })
+    }
+
+    /// What a cell shares with others.
+    pub fn group_key(&self, cell: &Cell, demand: &Demand) -> GroupKey {
+        let scenario = (demand.shared > 0.0).then(|| self.numerics.stage_id(Stage::Scenario, cell));
+        GroupKey { model: self.model_id(cell, demand), scenario }
+    }
+
+    /// Whether the grid asks for the losses of every epoch.
+    pub fn wants_losses(&self) -> bool {
+        self.grid.tables.contains(&TRAINING)
+    }
+
+    /// The further tables that parts hold.
+    pub fn cell_tables(&self) -> Vec<&'static str> {
+        self.grid.tables.iter().copied().filter(|&table| table != TRAINING).collect()
+    }
+}
+
+/// An experiment with all its cells laid out.
+pub struct Sweep {
+    /// The grid and its numerics.
+    pub experiment: Arc<Experiment>,
+    /// Its rows and distinct cells.
+    pub cells: Expansion,
+    /// What they take, and the order in which they are done.
+    pub work: Work,
+}
+
+impl Sweep {
+    fn new(experiment: Experiment) -> Sweep {
+        let cells = Expansion::new(&experiment.grid, &experiment.numerics);
+        let work = Work::new(&experiment, &cells);
+        Sweep { experiment: Arc::new(experiment), cells, work }
+    }
+
+    /// The sweep that a grid file asks for.
+    pub fn asked(file: &GridFile, experiment: Experiment) -> Result<Sweep> {
+        let sweep = Sweep::new(experiment);
+        if sweep.cells.ids.is_empty() {
+            return Err(file.at_fault(anyhow!("[[exclude]] drops every cell; exclude less")));
+        }
+        Ok(sweep)
+    }
+
+    /// The sweep of a stored run.
+    pub fn of(run: &Run) -> Result<Sweep> {
+        Ok(Sweep::new(Experiment::thaw(&run.frozen)?))
+    }
+
+    /// Refuses a cell that needs more memory than this machine has.
+    pub fn check_memory(&self) -> Result<()> {
+        let ((bytes, point), bytes_of) = (self.work.peak, |bytes| indicatif::DecimalBytes(bytes));
+        match crate::machine::memory() {
+            Some(memory) if bytes > memory as f64 => Err(bad_input(anyhow!(
+                "one cell ({}) needs {} of memory, and this machine has {}; lower `episodes`, `steps` or the amount of \
+                 training data, and use more seeds instead",
+                self.experiment.grid.describe(point),
+                bytes_of(bytes as u64),
+                bytes_of(memory)
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    /// Finds its cells among all of the store's parts.
+    pub fn survey(&self, store: &Store) -> Result<Survey> {
+        self.survey_in(store, store.part_folders()?)
+    }
+
+    /// Finds its cells among the parts in `folders`.
+    pub fn survey_in(&self, store: &Store, folders: Vec<String>) -> Result<Survey> {
+        store.survey(&self.cells, &self.experiment.cell_tables(), folders)
+    }
+}

@@ -1,0 +1,93 @@
+//! Cutting what is still to do into tasks: trainings, and shards of cells.
+//!
+//! Shards are as long as a kill may cost, which keeps files few. Towards the end they shrink, so that all workers
+//! finish together.
+
+use serde::{Deserialize, Serialize};
+use wmsweep_kernels::Appetite;
+
+use super::{Pending, Sweep};
+
+/// The longest shard, in seconds at the nominal rate.
+const LONGEST: f64 = 45.0;
+/// The shortest that is worth a file and two messages.
+const SHORTEST: f64 = 0.05;
+/// Nor is a shard made shorter than this share of a worker's whole load.
+const FINEST: f64 = 0.005;
+/// A shard's own work is at least this many times the work that it repeats from its neighbours.
+const WORTH_REPEATING: f64 = 20.0;
+/// These bound the memory that a part takes.
+const MOST_CELLS: usize = 1 << 15;
+const MOST_TABLE_ROWS: usize = 1 << 19;
+
+/// What a worker is given.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Task {
+    /// Train the model of the cell at each of these grid points.
+    Train(Vec<u32>),
+    /// Compute the cells at these grid points.
+    Shard(Vec<u32>),
+}
+
+/// A task in a plan.
+pub struct Planned {
+    /// The task.
+    pub task: Task,
+    /// Its work.
+    pub cost: f64,
+    /// The earlier task that it must wait for.
+    pub after: Option<usize>,
+}
+
+/// The workers that tasks are cut for.
+#[derive(Clone, Copy)]
+pub struct Sizing {
+    /// How many tasks run at once.
+    pub workers: usize,
+    /// Multiply-adds a second, for each.
+    pub rate: f64,
+    /// How much keeps one busy.
+    pub appetite: Appetite,
+}
+
+/// The tasks that do `pending`: the trainings first, then the shards.
+pub fn cut_tasks(sweep: &Sweep, pending: &Pending, sizing: Sizing) -> Vec<Planned> {
+    let work = &sweep.work;
+    let stack = sizing.appetite.models.min(pending.models.len().div_ceil(sizing.workers)).max(1);
+    let train = |models: &[u32]| {
+        let models = models.iter().map(|&model| &work.models[model as usize]);
+        let task = Task::Train(models.clone().map(|model| model.point).collect());
+        Planned { task, cost: models.map(|model| model.cost).sum(), after: None }
+    };
+    let mut tasks: Vec<_> = pending.models.chunks(stack).map(train).collect();
+    let training_of = |cell| Some(pending.models.binary_search(&work.model_of(cell)?).ok()? / stack);
+
+    let mut left = work.cost_of(&pending.cells);
+    let workers = sizing.workers as f64;
+    let longest = LONGEST * sizing.rate;
+    let shortest = (SHORTEST * sizing.rate).max(FINEST * left / workers).min(longest);
+    let mut rest = pending.cells.as_slice();
+    while let Some(&first) = rest.first() {
+        let repeated = WORTH_REPEATING * (work.cost_after(None, first) - work.cost_after(Some(first), first));
+        let fair = if sizing.workers == 1 { longest } else { left / (2.0 * workers) };
+        let budget = fair.max(repeated).clamp(shortest, longest);
+        let after = training_of(first);
+        let (mut cost, mut episodes, mut table_rows, mut previous) = (0.0, 0, 0, None);
+        let fits = |&&cell: &&u32| {
+            let full = cost >= budget && episodes >= sizing.appetite.episodes || table_rows >= MOST_TABLE_ROWS;
+            if full || training_of(cell) != after {
+                return false;
+            }
+            cost += work.cost_after(previous.replace(cell), cell);
+            episodes += work.cells[cell as usize].episodes as usize;
+            table_rows += work.cells[cell as usize].table_rows as usize;
+            true
+        };
+        let cells = rest.iter().take(MOST_CELLS).take_while(fits);
+        let points: Vec<_> = cells.map(|&cell| sweep.cells.points[cell as usize]).collect();
+        rest = &rest[points.len()..];
+        left -= cost;
+        tasks.push(Planned { task: Task::Shard(points), cost, after });
+    }
+    tasks
+}

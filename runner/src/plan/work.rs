@@ -1,0 +1,150 @@
+//! What a sweep's cells take and share, the order in which they are done, and what of it is still to do.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use anyhow::Result;
+use rayon::prelude::*;
+
+use super::{Experiment, Sweep};
+use crate::grid::Expansion;
+use crate::identity::Id;
+use crate::params::Param;
+use crate::store::{Store, Survey};
+use crate::studies::specs;
+
+/// Cells examined in parallel before they are merged in order.
+const CHUNK: usize = 1 << 14;
+
+/// A model that the grid trains.
+pub struct ModelWork {
+    /// Its identity.
+    pub id: Id,
+    /// A grid point whose cell needs it.
+    pub point: u32,
+    /// The work of training it.
+    pub cost: f64,
+}
+
+/// Cells with one scenario and one model.
+pub(super) struct Group {
+    /// An index into [`Work::models`], if their model is a trained one.
+    pub model: Option<u32>,
+    /// The work that they pay once a call.
+    pub shared: f32,
+}
+
+/// What one cell takes.
+pub(super) struct CellWork {
+    pub group: u32,
+    pub cost: f32,
+    pub episodes: u32,
+    pub table_rows: u32,
+}
+
+/// A sweep's work.
+pub struct Work {
+    /// The models to train, in the order of their first cells.
+    pub models: Vec<ModelWork>,
+    /// Every cell, by model and then by scenario. It depends on the grid alone, so any process can rebuild it.
+    pub order: Vec<u32>,
+    /// The most bytes that one cell or training needs, and a point that needs them.
+    pub peak: (f64, u32),
+    pub(super) groups: Vec<Group>,
+    pub(super) cells: Vec<CellWork>,
+}
+
+impl Work {
+    pub(super) fn new(experiment: &Experiment, expansion: &Expansion) -> Work {
+        let cells = Vec::with_capacity(expansion.points.len());
+        let mut work = Work { models: Vec::new(), order: Vec::new(), peak: (0.0, 0), groups: Vec::new(), cells };
+        let (mut groups, mut models) = (HashMap::new(), HashMap::new());
+        for points in expansion.points.chunks(CHUNK) {
+            let examine = |&point: &u32| {
+                let cell = experiment.grid.cell(point);
+                let demand = experiment.demand(&cell);
+                (point, experiment.group_key(&cell, &demand), demand)
+            };
+            for (point, key, demand) in points.par_iter().with_min_len(256).map(examine).collect::<Vec<_>>() {
+                let mut bytes = demand.bytes;
+                let group = *groups.entry(key).or_insert_with(|| {
+                    let cell = experiment.grid.cell(point);
+                    let model = key.model.filter(|_| !cell.has(Param::Weights)).map(|id| {
+                        *models.entry(id).or_insert_with(|| {
+                            let training = specs::training(&cell);
+                            bytes = bytes.max(training.memory());
+                            work.models.push(ModelWork { id, point, cost: training.cost() });
+                            work.models.len() as u32 - 1
+                        })
+                    });
+                    work.groups.push(Group { model, shared: 0.0 });
+                    work.groups.len() as u32 - 1
+                });
+                let shared = &mut work.groups[group as usize].shared;
+                *shared = shared.max(demand.shared as f32);
+                if bytes > work.peak.0 {
+                    work.peak = (bytes, point);
+                }
+                let (episodes, table_rows) = (demand.episodes as u32, demand.table_rows as u32);
+                work.cells.push(CellWork { group, cost: demand.own as f32, episodes, table_rows });
+            }
+        }
+        let mut order: Vec<u32> = (0..work.cells.len() as u32).collect();
+        order.par_sort_unstable_by_key(|&cell| (work.model_of(cell), work.cells[cell as usize].group, cell));
+        work.order = order;
+        work
+    }
+
+    /// The trained model that a cell needs, as an index into [`Work::models`].
+    pub fn model_of(&self, cell: u32) -> Option<u32> {
+        self.groups[self.cells[cell as usize].group as usize].model
+    }
+
+    /// The work of `cell` when it is done right after `previous`.
+    pub(super) fn cost_after(&self, previous: Option<u32>, cell: u32) -> f64 {
+        let work = &self.cells[cell as usize];
+        let shares = previous.is_some_and(|previous| self.cells[previous as usize].group == work.group);
+        f64::from(work.cost) + if shares { 0.0 } else { f64::from(self.groups[work.group as usize].shared) }
+    }
+
+    /// The work of these cells, done in this order.
+    pub(super) fn cost_of(&self, cells: &[u32]) -> f64 {
+        let previous = std::iter::once(None).chain(cells.iter().copied().map(Some));
+        previous.zip(cells).map(|(previous, &cell)| self.cost_after(previous, cell)).sum()
+    }
+}
+
+/// What is still to do, in the order of work.
+pub struct Pending {
+    /// The models that the store lacks, as ascending indices into [`Work::models`].
+    pub models: Vec<u32>,
+    /// The cells that it lacks.
+    pub cells: Vec<u32>,
+}
+
+impl Pending {
+    /// Whether there is nothing to do.
+    pub fn is_empty(&self) -> bool {
+        self.models.is_empty() && self.cells.is_empty()
+    }
+}
+
+impl Sweep {
+    /// The whole order of work.
+    pub fn all(&self) -> Range<usize> {
+        0..self.work.order.len()
+    }
+
+    /// What the store lacks of a stretch of the order of work. Every model in it is checked, used or not.
+    pub fn pending(&self, store: &Store, survey: &Survey, stretch: Range<usize>) -> Result<Pending> {
+        let cells = &self.work.order[stretch];
+        let mut models: Vec<_> = cells.iter().filter_map(|&cell| self.work.model_of(cell)).collect();
+        models.dedup();
+        let lacks = |&model: &u32| {
+            let stored = store.has_model(self.work.models[model as usize].id, self.experiment.wants_losses())?;
+            Ok((!stored).then_some(model))
+        };
+        let models = models.par_iter().map(lacks).filter_map(Result::transpose).collect::<Result<_>>()?;
+        Ok(Pending { models, cells: cells.iter().copied().filter(|&cell| !survey.is_done(cell)).collect() })
+    }
+}

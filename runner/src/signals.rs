@@ -1,0 +1,36 @@
+//! Stopping on TERM, INT and USR1: the signal raises a flag that every long loop looks at.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock};
+
+use signal_hook::consts::{SIGINT, SIGTERM, SIGUSR1, SIGXFSZ};
+use signal_hook::flag;
+
+static RECEIVED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
+
+/// A signal stopped the work.
+#[derive(Debug, thiserror::Error)]
+#[error("stopped by a signal")]
+pub struct Interrupted;
+
+/// From now on these signals ask the process to stop. A second Ctrl-C ends it at once.
+pub fn catch() -> std::io::Result<()> {
+    let interrupted = Arc::<AtomicBool>::default();
+    flag::register_conditional_shutdown(SIGINT, 1, Arc::clone(&interrupted))?;
+    flag::register(SIGINT, interrupted)?;
+    for signal in [SIGTERM, SIGINT, SIGUSR1] {
+        flag::register(signal, Arc::clone(&RECEIVED))?;
+    }
+    // A limit on file sizes then fails the write, which is reported, instead of killing the process.
+    flag::register(SIGXFSZ, Arc::default()).map(drop)
+}
+
+/// Whether a signal has asked the process to stop.
+pub fn received() -> bool {
+    RECEIVED.load(Ordering::Relaxed)
+}
+
+/// Fails if a signal has asked the process to stop.
+pub fn check() -> Result<(), Interrupted> {
+    if received() { Err(Interrupted) } else { Ok(()) }
+}

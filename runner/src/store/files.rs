@@ -1,0 +1,185 @@
+//! How the store writes: under a unique temporary name, synced, then renamed. Nothing is appended to or locked, so a
+//! file is whole or absent on any file system, whoever else is writing.
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tempfile::NamedTempFile;
+
+use crate::identity::Id;
+
+const TEMPORARY: &str = ".wmsweep-tmp-";
+/// A temporary file that nobody has touched for this long was left by a killed process.
+const ABANDONED: Duration = Duration::from_secs(24 * 3600);
+
+/// The store could not be written. Every other task would fail alike, so this stops a run.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot write {}", path.display())]
+pub struct WriteError {
+    path: PathBuf,
+    source: io::Error,
+}
+
+impl WriteError {
+    /// Wraps an error that came from writing `path`.
+    pub fn at(path: &Path) -> impl FnOnce(io::Error) -> WriteError {
+        let path = path.to_owned();
+        |source| WriteError { path, source }
+    }
+
+    /// The same error, about a whole folder.
+    pub fn in_folder(self, folder: &Path) -> WriteError {
+        WriteError { path: folder.to_owned(), source: self.source.kind().into() }
+    }
+
+    /// Whether the cause is a full disk or quota.
+    pub fn is_full(&self) -> bool {
+        matches!(self.source.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded)
+    }
+}
+
+fn beside(path: &Path) -> io::Result<(tempfile::Builder<'static, 'static>, &Path)> {
+    let folder = path.parent().unwrap_or(Path::new("."));
+    fs::create_dir_all(folder)?;
+    let mut builder = tempfile::Builder::new();
+    builder.prefix(TEMPORARY).rand_bytes(12);
+    Ok((builder, folder))
+}
+
+/// A file on its way to `path`. Dropping it leaves nothing behind.
+pub struct Draft {
+    file: NamedTempFile,
+    path: PathBuf,
+}
+
+impl Draft {
+    /// Starts a file, and makes its folder if need be.
+    pub fn new(path: &Path) -> Result<Draft, WriteError> {
+        // Temporary files are private by default; results are as readable as the umask says.
+        let file = beside(path)
+            .and_then(|(mut builder, folder)| builder.permissions(Permissions::from_mode(0o666)).tempfile_in(folder));
+        Ok(Draft { file: file.map_err(WriteError::at(path))?, path: path.to_owned() })
+    }
+
+    fn holding(path: &Path, bytes: &[u8]) -> Result<Draft, WriteError> {
+        let draft = Draft::new(path)?;
+        draft.file().write_all(bytes).map_err(WriteError::at(path))?;
+        Ok(draft)
+    }
+
+    /// The file to write to.
+    pub fn file(&self) -> &File {
+        self.file.as_file()
+    }
+
+    /// Puts the file in place, over any that is there.
+    pub fn replace(self) -> Result<(), WriteError> {
+        let done = self.file().sync_all().and_then(|()| Ok(self.file.persist(&self.path)?));
+        done.map(drop).map_err(WriteError::at(&self.path))
+    }
+
+    /// Puts the file in place unless one is there already, and says whether it did.
+    fn publish(self) -> Result<bool, WriteError> {
+        match self.file().sync_all().and_then(|()| Ok(self.file.persist_noclobber(&self.path)?)) {
+            Ok(_) => Ok(true),
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
+            Err(error) => Err(WriteError::at(&self.path)(error)),
+        }
+    }
+}
+
+/// Writes a file, over any that is there.
+pub fn replace(path: &Path, bytes: &[u8]) -> Result<(), WriteError> {
+    Draft::holding(path, bytes)?.replace()
+}
+
+/// Writes a file unless one is there already, and says whether it did.
+pub fn publish(path: &Path, bytes: &[u8]) -> Result<bool, WriteError> {
+    Draft::holding(path, bytes)?.publish()
+}
+
+/// Makes an empty file whose name is its whole message.
+pub fn mark(path: &Path) -> Result<(), WriteError> {
+    beside(path).and_then(|_| File::create(path)).map(drop).map_err(WriteError::at(path))
+}
+
+/// Points the symbolic link at `path` to `target`, in one step.
+pub fn link(path: &Path, target: &Path) -> Result<(), WriteError> {
+    if fs::read_link(path).is_ok_and(|current| current == target) {
+        return Ok(());
+    }
+    let made = beside(path)
+        .and_then(|(builder, folder)| builder.make_in(folder, |draft| std::os::unix::fs::symlink(target, draft)));
+    made.and_then(|draft| Ok(draft.persist(path)?)).map_err(WriteError::at(path))
+}
+
+/// A value as a JSON file for people to read too.
+pub fn json(value: &impl Serialize) -> Vec<u8> {
+    let mut bytes = serde_json::to_vec_pretty(value).expect("stored values have string keys");
+    bytes.push(b'\n');
+    bytes
+}
+
+/// A file's bytes, or `None` if there is no such file.
+pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
+    match fs::read(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        read => read.map(Some).with_context(|| format!("cannot read {}", path.display())),
+    }
+}
+
+/// The value in a JSON file.
+pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+    serde_json::from_slice(&bytes).with_context(|| format!("{} is damaged", path.display()))
+}
+
+/// The hash of a file of any size.
+pub fn hash(path: &Path) -> io::Result<Id> {
+    Ok(blake3::Hasher::new().update_reader(File::open(path)?)?.finalize().into())
+}
+
+/// `payload` behind a line with its hash, for files whose names cannot hold one.
+pub fn seal(payload: &[u8]) -> Vec<u8> {
+    [format!("{}\n", Id::of(payload)).as_bytes(), payload].concat()
+}
+
+/// The payload of a sealed file, unless it is damaged.
+pub fn unseal(bytes: &[u8]) -> Option<&[u8]> {
+    let (line, payload) = bytes.split_at_checked(33)?;
+    (line == format!("{}\n", Id::of(payload)).as_bytes()).then_some(payload)
+}
+
+/// The names in a folder, sorted, without temporary files. A folder that doesn't exist has none.
+pub fn list(folder: &Path) -> Result<Vec<String>> {
+    let mut names = match fs::read_dir(folder) {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Vec::new(),
+        entries => entries
+            .and_then(|entries| entries.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned())).collect())
+            .with_context(|| format!("cannot list {}", folder.display()))?,
+    };
+    names.retain(|name| !name.starts_with(TEMPORARY));
+    names.sort_unstable();
+    Ok(names)
+}
+
+/// Removes the temporary files that killed processes left in `folder`, and `depth` levels below it.
+pub fn tidy(folder: &Path, depth: usize) {
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        if entry.file_name().to_string_lossy().starts_with(TEMPORARY) {
+            let age =
+                entry.metadata().and_then(|metadata| metadata.modified()).ok().and_then(|time| time.elapsed().ok());
+            if age.is_some_and(|age| age > ABANDONED) {
+                let _ = fs::remove_file(entry.path());
+            }
+        } else if depth > 0 && entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+            tidy(&entry.path(), depth - 1);
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! Declaring a result column once: its name, unit and meaning, and how to read it from an outcome.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, BooleanArray, Float64Array, Int64Array, ListArray, StringArray, StructArray};
+use arrow::buffer::OffsetBuffer;
+use arrow::datatypes::{DataType, Field};
+use wmsweep_kernels::closed_loop::Status;
+
+/// A column, apart from its values.
+#[derive(Clone)]
+pub struct Heading {
+    /// Its name.
+    pub name: &'static str,
+    /// Its unit, or nothing.
+    pub unit: &'static str,
+    /// What it holds.
+    pub help: &'static str,
+    /// Its type.
+    pub data_type: DataType,
+}
+
+/// How a column is read from a `T`.
+pub enum Read<T> {
+    Real(fn(&T) -> Option<f64>),
+    Count(fn(&T) -> Option<u64>),
+    Flag(fn(&T) -> bool),
+    Text(fn(&T) -> Option<&str>),
+}
+
+/// A column's name, unit, reader and meaning.
+pub struct Column<T>(pub &'static str, pub &'static str, pub Read<T>, pub &'static str);
+
+impl Heading {
+    /// The column as a field of a table.
+    pub fn field(&self) -> Field {
+        Field::new(self.name, self.data_type.clone(), true)
+    }
+}
+
+/// The headings of `columns`.
+pub fn headings<T>(columns: &[Column<T>]) -> Vec<Heading> {
+    let heading = |column @ &Column(name, unit, _, help): &Column<T>| Heading {
+        name,
+        unit,
+        help,
+        data_type: array(column, std::iter::empty()).data_type().clone(),
+    };
+    columns.iter().map(heading).collect()
+}
+
+fn array<'a, T: 'a>(Column(_, _, read, _): &Column<T>, rows: impl Iterator<Item = &'a T>) -> ArrayRef {
+    match read {
+        // A metric that doesn't exist is null, never NaN.
+        Read::Real(read) => Arc::new(rows.map(|row| read(row).filter(|x| x.is_finite())).collect::<Float64Array>()),
+        Read::Count(read) => Arc::new(rows.map(|row| read(row).map(|count| count as i64)).collect::<Int64Array>()),
+        Read::Flag(read) => Arc::new(rows.map(|row| Some(read(row))).collect::<BooleanArray>()),
+        Read::Text(read) => Arc::new(rows.map(read).collect::<StringArray>()),
+    }
+}
+
+/// Each column's name and values.
+pub fn arrays<T>(columns: &[Column<T>], rows: &[T]) -> Vec<(&'static str, ArrayRef)> {
+    columns.iter().map(|column| (column.0, array(column, rows.iter()))).collect()
+}
+
+/// A further table as one column, with a list of its rows for each cell.
+pub fn nested<'a, T: 'a>(columns: &[Column<T>], cells: impl Iterator<Item = &'a [T]> + Clone) -> ArrayRef {
+    let fields = headings(columns).iter().map(Heading::field).collect();
+    let values = columns.iter().map(|column| array(column, cells.clone().flatten())).collect();
+    let rows: ArrayRef = Arc::new(StructArray::new(fields, values, None));
+    let item = Arc::new(Field::new_list_field(rows.data_type().clone(), false));
+    Arc::new(ListArray::new(item, OffsetBuffer::from_lengths(cells.map(<[T]>::len)), rows, None))
+}
+
+/// What the `status` column holds.
+pub const STATUS_HELP: &str = "`ok`, `infeasible`, `diverged` or `no_survivors`.";
+/// What the `reason` column holds.
+pub const REASON_HELP: &str = "Why the status is not `ok`.";
+
+/// A status as the `status` and `reason` columns show it.
+pub fn status(status: &Status) -> (&'static str, Option<&str>) {
+    match status {
+        Status::Ok => ("ok", None),
+        Status::Infeasible(reason) => ("infeasible", Some(reason)),
+        Status::Diverged(reason) => ("diverged", Some(reason)),
+        Status::NoSurvivors(reason) => ("no_survivors", Some(reason)),
+    }
+}
