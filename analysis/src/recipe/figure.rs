@@ -59,8 +59,19 @@ impl Plot {
     }
 }
 
+/// Axis labels in the user's own words.
+#[derive(Clone, Debug, Default, clap::Args)]
+pub(crate) struct Labels {
+    #[arg(long)]
+    pub x_label: Option<String>,
+    #[arg(long)]
+    pub y_label: Option<String>,
+}
+
 #[derive(Clone, Debug, clap::Args)]
 struct FigureKeys {
+    #[command(flatten)]
+    labels: Labels,
     #[arg(long)]
     title: Option<String>,
     #[command(flatten)]
@@ -90,6 +101,10 @@ impl Figure {
     /// The title that the grid gave it, or one that says what it shows.
     pub fn title(&self) -> String {
         self.own.title.clone().unwrap_or_else(|| self.plot.title())
+    }
+
+    pub(crate) fn labels(&self) -> &Labels {
+        &self.own.labels
     }
 
     pub(crate) fn table(&self, results: &Results) -> Result<crate::Table> {

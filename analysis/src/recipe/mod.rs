@@ -4,15 +4,17 @@ mod figure;
 mod gate;
 mod keys;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use arrow::array::{RecordBatch, RecordBatchOptions, new_empty_array};
 use arrow::datatypes::{DataType, Field, Schema};
 
 use crate::error::refuse;
+use crate::table::conventions::FURTHER_TABLES;
 use crate::{About, Analysis, Error, Result, Table, wording};
 pub use figure::Figure;
-pub(crate) use figure::{HeatMap, Lines, Plot};
+pub(crate) use figure::{HeatMap, Labels, Lines, Plot};
 pub use gate::{Gate, verdicts};
 use keys::{Keys, Parsed, from_keys};
 
@@ -31,7 +33,7 @@ pub struct Recipe {
 /// Which table an entry reads; the run's own results by default.
 #[derive(Clone, Debug, Default, clap::Args)]
 pub(crate) struct Input {
-    /// A step
+    /// A step, or one of the run's further tables
     #[arg(long, conflicts_with = "run")]
     table: Option<String>,
     /// Another run in the same folder
@@ -69,13 +71,13 @@ impl Step {
 from_keys!(Step, "step");
 
 /// One run's results, with all that `verdict` and `report` need to know about them.
-pub struct Results<'a> {
+pub struct Results {
     /// The name of the run.
     pub name: String,
     /// One row a cell.
     pub table: Table,
     /// Further tables of the run, by name: `training`, `by_age` and so on.
-    pub extra: Vec<(String, Table)>,
+    pub extra: Vec<(String, PathBuf)>,
     /// What the grid registered.
     pub recipe: Recipe,
     /// For each gate, whether it was added or changed after results existed.
@@ -83,10 +85,12 @@ pub struct Results<'a> {
     /// The names of gates that were registered and have since been removed.
     pub withdrawn: Vec<String>,
     /// Opens the results of another run, by name.
-    pub other_run: &'a (dyn Fn(&str) -> Result<Table> + Sync),
+    pub other_run: Arc<OpenRun>,
 }
 
-impl Results<'_> {
+type OpenRun = dyn Fn(&str) -> Result<Table> + Send + Sync;
+
+impl Results {
     /// A table with no recipe and no other runs beside it.
     pub fn of(name: &str, table: Table) -> Self {
         Self {
@@ -96,7 +100,9 @@ impl Results<'_> {
             recipe: Recipe::default(),
             post_hoc: Vec::new(),
             withdrawn: Vec::new(),
-            other_run: &|name| refuse!("there is no step or run `{name}`"),
+            other_run: Arc::new(|name| {
+                refuse!("a file has no steps, runs or further tables such as `{name}`; name a results folder")
+            }),
         }
     }
 
@@ -105,21 +111,34 @@ impl Results<'_> {
         self.read_with(&self.recipe.step, input, unit)
     }
 
+    /// A step's table, one of the run's further tables with its rows' parameters and seeds, or another run's results.
+    pub fn named(&self, name: &str) -> Result<Table> {
+        self.named_among(&self.recipe.step, name)
+    }
+
     /// A step sees only the `steps` before it, so there are no cycles.
+    fn named_among(&self, steps: &[Step], name: &str) -> Result<Table> {
+        if let Some(at) = steps.iter().position(|step| step.own.name == name) {
+            self.step(&steps[..at], &steps[at])
+        } else if let Some((_, path)) = self.extra.iter().find(|(extra, _)| extra == name) {
+            Table::open(path)?.join(&self.table, None)
+        } else if FURTHER_TABLES.contains(&name) && self.table.rows() > 0 {
+            refuse!("the run has no `{name}` table; add tables = [\"{name}\"] to its grid and run it again")
+        } else {
+            (self.other_run)(name)
+        }
+    }
+
     fn read_with(&self, steps: &[Step], input: &Input, unit: Option<&str>) -> Result<Table> {
-        let step = |name: &str| {
-            steps.iter().position(|step| step.own.name == name).map(|at| self.step(&steps[..at], &steps[at]))
-        };
+        let known = || steps.iter().map(|step| step.own.name.as_str()).chain(FURTHER_TABLES);
         let mut table = match (&input.table, &input.run) {
-            (Some(name), _) => step(name).unwrap_or_else(|| {
-                let help = wording::suggest(name, steps.iter().map(|step| &step.own.name));
-                refuse!("`table` names no earlier step: `{name}`; {help}")
-            })?,
+            (Some(name), _) if known().any(|known| known == name) => self.named_among(steps, name)?,
+            (Some(name), _) => refuse!("`{name}` is no earlier step or table; {}", wording::suggest(name, known())),
             (_, Some(name)) => (self.other_run)(name)?,
             _ => self.table.clone(),
         };
         for name in &input.join {
-            table = table.join(&step(name).unwrap_or_else(|| (self.other_run)(name))?, unit)?;
+            table = table.join(&self.named_among(steps, name)?, unit)?;
         }
         Ok(table)
     }
@@ -150,11 +169,11 @@ fn empty<'a>(columns: impl Iterator<Item = &'a str>) -> Result<Table> {
 
 impl Recipe {
     /// Tries every entry on a table that has `columns` and no rows, so that a mistake stops a run before any work.
-    /// An entry that reads another run is checked only when it is used, since that run may not exist yet.
+    /// An entry that reads another run or a further table is checked only when it is used.
     pub fn check<S: AsRef<str>>(&self, columns: &[S]) -> Result<()> {
-        let other_run = |name: &str| Err(Error::read(name.as_ref(), "not run yet"));
+        let other_run = Arc::new(|name: &str| Err(Error::read(name.as_ref(), "not run yet")));
         let table = empty(columns.iter().map(AsRef::as_ref))?;
-        let results = Results { recipe: self.clone(), other_run: &other_run, ..Results::of("", table) };
+        let results = Results { recipe: self.clone(), other_run, ..Results::of("", table) };
         let judge = |noun: &str, name: &str, outcome: Result<()>| match outcome {
             Ok(()) | Err(Error::Read { .. }) => Ok(()),
             Err(cause) => refuse!("[[{noun}]] \"{name}\": {cause}"),

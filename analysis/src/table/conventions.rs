@@ -18,6 +18,9 @@ pub const DELIVERY_RATE: &str = "delivery_rate";
 /// Columns that describe a row, and are neither parameters nor metrics.
 pub const BOOKKEEPING: [&str; 6] = [CELL_ID, MODEL_ID, STATUS, REASON, CENSORED, "backend"];
 
+/// The tables that a grid can ask for beside its results.
+pub const FURTHER_TABLES: [&str; 4] = ["episodes", "by_age", "curves", "training"];
+
 /// The values of `status`, the usable one first.
 pub const STATUSES: [&str; 4] = ["ok", "infeasible", "diverged", "no_survivors"];
 

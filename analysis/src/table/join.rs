@@ -3,14 +3,14 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Float64Array, UInt32Array};
+use arrow::array::{ArrayRef, Float64Array};
 use foldhash::fast::FixedState;
 
-use super::conventions::{ARM, BOOKKEEPING, CELL_ID, CENSORED, MEASURED_FRACTION, MODEL_ID};
+use super::conventions::{ARM, BOOKKEEPING, CELL_ID, CENSORED, MEASURED_FRACTION, MODEL_ID, STATUS};
 use super::source::Source;
 use super::{Key, Table};
 use crate::error::refuse;
-use crate::sample::{Metric, Scope, Selection, State};
+use crate::sample::{Metric, Scope, Selection, State, Tally};
 use crate::wording::{count, list};
 use crate::{Result, expr::Expr};
 
@@ -18,22 +18,22 @@ impl Table {
     /// This table with the metrics of `other` beside each row that has the same seed and parameters.
     ///
     /// A name that is taken gets the prefix `joined_`. A table that has only `cell_id` or `model_id` to go by, such as
-    /// `episodes`, gets the parameters and the seed of `other` too. `unit` names the seed column, if it is not `seed`.
+    /// `episodes`, gets the seed, parameters and status of `other` instead. `unit` names the seed column, if it is not `seed`.
     pub fn join(&self, other: &Table, unit: Option<&str>) -> Result<Table> {
         let scope = Scope { unit: unit.map(str::to_owned), ..Scope::default() };
-        let theirs = Selection::lenient(other, &scope)?;
+        let (ours, theirs) = (Selection::lenient(self, &scope)?, Selection::lenient(other, &scope)?);
         let mut parameters = theirs.parameters()?;
         parameters.extend(other.find(&theirs.unit.name).map(str::to_owned));
         let mut joined = self.clone();
         joined.notes.extend(other.notes.iter().cloned());
 
         let id = [CELL_ID, MODEL_ID].into_iter().find(|id| self.find(id).is_some() && other.find(id).is_some());
-        let id = id.filter(|_| parameters.iter().all(|name| self.find(name).is_none()));
+        let id = id.filter(|_| !ours.has_seeds() && ours.listed_parameters().is_none_or(|listed| listed.is_empty()));
         let keys = match id {
             Some(id) => vec![[self.factor(id)?, other.factor(id)?]],
             None => self.shared_keys(other, &parameters, &mut joined.notes)?,
         };
-        let matches = matching_rows(self, other, &keys, &parameters, id.is_some())?;
+        let matches: Arc<[_]> = matching_rows(self, other, &keys, &parameters, id.is_some())?.into();
         let key_names = list(keys.iter().map(|[ours, _]| &ours.name));
         match matches.iter().filter(|row| row.is_none()).count() {
             0 => {}
@@ -47,19 +47,35 @@ impl Table {
 
         if id.is_some() {
             joined.about.parameters = Some(Vec::new());
-            for key in other.factors(&parameters)? {
+            parameters.extend(
+                [STATUS, MODEL_ID]
+                    .into_iter()
+                    .filter(|_| id == Some(CELL_ID))
+                    .filter_map(|name| other.find(name))
+                    .map(str::to_owned),
+            );
+            joined.about.follows = other.about.follows.clone();
+            joined
+                .about
+                .units
+                .extend(other.about.units.clone().into_iter().filter(|(name, _)| self.find(name).is_none()));
+            for key in other.factors(&parameters)?.into_iter().filter(|key| self.find(&key.name).is_none()) {
                 // A model's rows differ in the parameters of the link, which say nothing about the model.
-                if id == Some(CELL_ID) || theirs.is_fixed_by(&key, &keys[0][1]) {
-                    let codes: UInt32Array = matches.iter().map(|row| row.map(|row| key.codes[row as usize])).collect();
-                    joined.push(key.name.clone(), Source::Arrays(vec![key.array(codes)?]))?;
-                    joined.about.parameters.get_or_insert_default().push(key.name.clone());
+                if id == Some(CELL_ID) || key.name == theirs.unit.name || theirs.is_fixed_by(&key, &keys[0][1]) {
+                    let (name, matches) = (key.name.clone(), matches.clone());
+                    if key.levels.len() > 1 && !BOOKKEEPING.contains(&name.as_str()) {
+                        joined.about.parameters.get_or_insert_default().push(name.clone());
+                    }
+                    let make =
+                        move || key.array(matches.iter().map(|row| row.map(|row| key.codes[row as usize])).collect());
+                    joined.push(name, Source::Deferred(self.rows, Arc::new(make)))?;
                 }
             }
         } else if self.about.parameters.is_none() {
-            joined.about.parameters = Some(Selection::lenient(self, &scope)?.parameters()?);
+            joined.about.parameters = Some(ours.parameters()?);
         }
-        if id != Some(MODEL_ID) {
-            joined.add_metrics(&theirs, &parameters, &matches)?;
+        if id.is_none() {
+            joined.add_metrics(&theirs, &parameters, matches)?;
         }
         Ok(joined)
     }
@@ -81,42 +97,46 @@ impl Table {
         Ok(keys)
     }
 
-    fn add_metrics(&mut self, theirs: &Selection, parameters: &[String], matches: &[Option<u32>]) -> Result<()> {
+    fn add_metrics(&mut self, theirs: &Selection, parameters: &[String], matches: Arc<[Option<u32>]>) -> Result<()> {
         let other = theirs.table;
-        let describes_row = |name: &str| BOOKKEEPING.contains(&name) || name.ends_with(CENSORED);
-        let (mut renamed, mut flawed) = (Vec::new(), vec![false; other.rows]);
+        let column = |name: &str, cell: fn(f64, State) -> f64| {
+            let (other, scope, name, matches) = (other.clone(), theirs.scope.clone(), name.to_owned(), matches.clone());
+            let make = move || {
+                let metric = Metric::new(&Selection::lenient(&other, &scope)?, &Expr::parse(&name, &other)?)?;
+                let cells =
+                    matches.iter().map(|row| row.map(|row| metric.at(row as usize)).map(|(x, state)| cell(x, state)));
+                Ok(Arc::new(cells.collect::<Float64Array>()) as ArrayRef)
+            };
+            Arc::new(make)
+        };
+        let describes_row =
+            |name: &str| BOOKKEEPING.contains(&name) || name.ends_with(CENSORED) || name == MEASURED_FRACTION;
+        let mut renamed = None;
         for name in other.names().filter(|name| !describes_row(name) && !parameters.iter().any(|p| p == name)) {
-            let kind = other.kind(name)?;
-            if !kind.is_numeric() && kind != arrow::datatypes::DataType::Boolean {
-                continue;
-            }
             let mut new_name = name.to_owned();
             while self.find(&new_name).is_some() {
                 new_name.insert_str(0, "joined_");
             }
-            let metric = Metric::new(theirs, &Expr::parse(name, other)?)?;
-            let column = |cell: &dyn Fn(f64, State) -> f64| {
-                let cells =
-                    matches.iter().map(|row| row.map(|row| metric.at(row as usize)).map(|(x, state)| cell(x, state)));
-                Source::Arrays(vec![Arc::new(cells.collect::<Float64Array>()) as ArrayRef])
-            };
-            self.push(new_name.clone(), column(&|x, _| x))?;
-            // Its own flag also keeps this table's `censored` from being taken for the joined metric's.
-            if metric.can_be_censored() || self.censoring_of(&new_name).is_some() {
-                self.push(format!("{new_name}_{CENSORED}"), column(&|_, state| state.has(State::CENSORED).into()))?;
-            }
-            for &row in matches.iter().flatten() {
-                flawed[row as usize] |= metric.at(row as usize).1.has(State::NOT_OK | State::CUT_SHORT);
+            self.push(new_name.clone(), Source::Deferred(self.rows, column(name, |x, _| x)))?;
+            // A flag of its own also keeps this table's `censored` from being taken for the joined metric's.
+            if other.censoring_of(name).is_some() || self.censoring_of(&new_name).is_some() {
+                let flags = column(name, |_, state| state.has(State::CENSORED).into());
+                self.push(format!("{new_name}_{CENSORED}"), Source::Deferred(self.rows, flags))?;
             }
             self.about.units.extend(other.about.units.get(name).map(|unit| (new_name.clone(), unit.clone())));
-            renamed.extend((new_name != name && name != MEASURED_FRACTION).then_some(new_name));
+            renamed = renamed.or((new_name != name).then_some(new_name));
         }
-        if let Some(first) = renamed.first() {
-            self.notes.push(format!("Joined metrics whose names were taken have a prefix, as in {first}."));
-        }
-        if let flawed @ 1.. = flawed.iter().filter(|&&flawed| flawed).count() {
-            let rows = count(flawed, "joined row");
-            self.notes.push(format!("Not ok (so null here) or cut short by escapes: {rows}."));
+        self.notes.extend(
+            renamed.map(|first| format!("Joined metrics whose names were taken have a prefix, as in {first}.")),
+        );
+
+        let any_metric = Metric::new(theirs, &Expr::parse("1", other)?)?;
+        let tally =
+            Tally::of(matches.iter().map(|row| row.map_or_else(State::default, |row| any_metric.at(row as usize).1)));
+        for (rows, what) in
+            [(tally.not_ok, "not ok, so its metrics are null here"), (tally.cut_short, "cut short by escapes")]
+        {
+            self.notes.extend((rows > 0).then(|| format!("In {} the joined cell is {what}.", count(rows, "row"))));
         }
         Ok(())
     }

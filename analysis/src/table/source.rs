@@ -13,6 +13,8 @@ use crate::Result;
 pub(super) enum Source {
     Arrays(Vec<ArrayRef>),
     Parquet(Arc<ParquetFile>, usize),
+    /// A joined column of so many rows, made only if it is used.
+    Deferred(usize, Arc<dyn Fn() -> Result<ArrayRef> + Send + Sync>),
 }
 
 impl Source {
@@ -24,6 +26,7 @@ impl Source {
         fill: impl Fn(&mut S, &ArrayRef, &mut [T]) -> Result<()> + Sync,
     ) -> Result<Vec<(S, usize)>> {
         let lengths = match self {
+            Self::Deferred(_, make) => return Self::Arrays(vec![make()?]).decode(out, fill),
             Self::Arrays(arrays) => arrays.iter().map(|array| array.len()).collect(),
             Self::Parquet(file, _) => file.row_groups(),
         };
@@ -34,6 +37,7 @@ impl Source {
                 fill(&mut state, array, front)
             };
             match self {
+                Self::Deferred(..) => unreachable!("made above"),
                 Self::Arrays(arrays) => take(&arrays[piece])?,
                 Self::Parquet(file, column) => file.read(*column, Some(piece), length, &mut take)?,
             }
@@ -46,6 +50,7 @@ impl Source {
     pub fn head(&self, rows: usize) -> Result<Self> {
         let mut head = Vec::new();
         match self {
+            Self::Deferred(_, make) => return Self::Arrays(vec![make()?]).head(rows),
             Self::Arrays(arrays) => head.extend(arrays.first().map(|array| array.slice(0, rows.min(array.len())))),
             Self::Parquet(file, column) => file.read(*column, None, rows, &mut |array| {
                 head.push(array.clone());
@@ -57,6 +62,7 @@ impl Source {
 
     pub fn rows(&self) -> usize {
         match self {
+            Self::Deferred(rows, _) => *rows,
             Self::Arrays(arrays) => arrays.iter().map(|array| array.len()).sum(),
             Self::Parquet(file, _) => file.row_groups().iter().sum(),
         }

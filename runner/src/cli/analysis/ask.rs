@@ -2,16 +2,25 @@
 
 use std::path::PathBuf;
 
+use wmsweep_analysis::Analysis;
 use wmsweep_analysis::output::Format;
-use wmsweep_analysis::{Analysis, Table};
+
+use super::open;
 
 #[derive(clap::Args)]
 pub struct Ask<A: clap::Args> {
     /// A results folder, or a Parquet or CSV file with a seed column
-    table: PathBuf,
+    #[arg(value_name = "TABLE")]
+    path: PathBuf,
     #[command(flatten)]
     analysis: A,
-    /// Add the metrics of this table, matched on the seed and the parameters that both have
+    /// In a results folder, the run of this grid (its file's stem) instead of the one started last
+    #[arg(long, value_name = "NAME")]
+    run: Option<String>,
+    /// Instead of the run's results, one of its further tables (episodes, by_age, training) or its grid's steps
+    #[arg(long, value_name = "NAME")]
+    table: Option<String>,
+    /// Add the metrics of this file, folder, step or run, matched on the seed and the parameters that both have
     #[arg(long, value_name = "TABLE")]
     join: Vec<PathBuf>,
     /// Also write each seed's value in each group to this Parquet or CSV file
@@ -27,9 +36,14 @@ pub struct Ask<A: clap::Args> {
 
 impl<A: clap::Args + Analysis> Ask<A> {
     pub fn run(self) -> anyhow::Result<()> {
-        let mut table = Table::open(&self.table)?;
+        let results = open::one_run(&self.path, self.run.as_deref())?;
+        let mut table = self.table.as_ref().map_or_else(|| Ok(results.table.clone()), |name| results.named(name))?;
         for other in &self.join {
-            table = table.join(&Table::open(other)?, self.analysis.scope().unit.as_deref())?;
+            let is_name =
+                self.path.is_dir() && !other.exists() && other.extension().is_none() && other.iter().count() == 1;
+            let other =
+                if is_name { results.named(&other.to_string_lossy())? } else { open::one_run(other, None)?.table };
+            table = table.join(&other, self.analysis.scope().unit.as_deref())?;
         }
         let output = self.analysis.run(&table)?;
         if let Some(path) = &self.per_seed {

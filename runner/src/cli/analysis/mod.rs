@@ -1,10 +1,15 @@
 //! The analysis commands: they find the tables, call `wmsweep_analysis` and print what it returns.
 
 mod ask;
+mod open;
+mod report;
+mod verdict;
 
 use wmsweep_analysis::{Best, Compare, Correlate, Fit, Stats};
 
 use crate::error::bad_input;
+use crate::machine;
+use crate::options::Options;
 use ask::Ask;
 
 #[derive(clap::Subcommand)]
@@ -19,16 +24,23 @@ pub enum Command {
     Best(Ask<Best>),
     /// Correlate two metrics within each seed, or across seeds
     Correlate(Ask<Correlate>),
+    /// Judge the gates that the grid registered
+    Verdict(verdict::Args),
+    /// Write one self-contained HTML page of figures, gates and caveats
+    Report(report::Args),
 }
 
 impl Command {
     pub fn run(self) -> anyhow::Result<()> {
+        machine::use_threads(Options::default().layered(None)?.threads_or(machine::cpus()));
         let outcome = match self {
-            Self::Stats(command) => command.run(),
-            Self::Fit(command) => command.run(),
-            Self::Compare(command) => command.run(),
-            Self::Best(command) => command.run(),
-            Self::Correlate(command) => command.run(),
+            Self::Stats(args) => args.run(),
+            Self::Fit(args) => args.run(),
+            Self::Compare(args) => args.run(),
+            Self::Best(args) => args.run(),
+            Self::Correlate(args) => args.run(),
+            Self::Verdict(args) => args.run(),
+            Self::Report(args) => args.run(),
         };
         outcome.map_err(|error| match error.downcast_ref::<wmsweep_analysis::Error>() {
             Some(cause) if cause.is_bad_input() => bad_input(error),

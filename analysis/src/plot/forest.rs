@@ -1,0 +1,64 @@
+//! Paired comparisons, one to a line: each seed's ratio or difference, their median and its interval.
+
+use super::axis::Axis;
+use super::frame::{Frame, WIDTH};
+use super::svg::{Anchor, FONT, INK, MUTED, PALETTE, Svg};
+
+pub struct Contrast {
+    pub label: String,
+    pub seeds: Vec<f64>,
+    pub median: f64,
+    pub interval: [f64; 2],
+    /// What stands in the two columns on the right.
+    pub figures: [String; 2],
+}
+
+pub struct Forest {
+    /// The axis, and the value on it that means no difference.
+    pub x: (Axis, f64),
+    pub rows_label: String,
+    pub headings: [&'static str; 2],
+    pub contrasts: Vec<Contrast>,
+}
+
+impl Forest {
+    pub fn draw(&self, title: &str) -> String {
+        let (x, null) = &self.x;
+        let labels: Vec<String> = self.contrasts.iter().rev().map(|contrast| contrast.label.clone()).collect();
+        let y = Axis::of_names(&self.rows_label, &labels);
+        let bottom = 30.0 + (26.0 * labels.len() as f64).max(110.0);
+        let frame = Frame { bottom, ..Frame::new(x, &y, 30.0, 122.0) };
+        let columns = [frame.right + 50.0, WIDTH - 8.0];
+
+        let mut svg = Svg::default();
+        frame.draw_grid(&mut svg);
+        svg.line(
+            [(frame.across(*null), frame.top), (frame.across(*null), bottom)],
+            MUTED,
+            1.0,
+            r#" stroke-dasharray="4 3""#,
+        );
+        for (heading, x) in self.headings.iter().zip(columns) {
+            svg.text((x, 16.0), heading, Anchor::End, FONT - 1.0, MUTED);
+        }
+        for (row, contrast) in self.contrasts.iter().rev().enumerate() {
+            let y = frame.up(row as f64);
+            svg.seeds(contrast.seeds.iter().map(|&value| (frame.across(value), y + 7.0)), PALETTE[0]);
+            if !contrast.interval[0].is_nan() {
+                svg.line(contrast.interval.map(|end| (frame.across(end), y)), PALETTE[0], 1.6, "");
+                let ends = contrast.interval.iter().filter(|&&end| x.shows(end));
+                svg.stamps(ends.map(|&end| (frame.across(end), y)), "m0-3v6", PALETTE[0], 1.2, 1.0);
+            }
+            if contrast.median.is_finite() {
+                svg.marker((frame.across(contrast.median), y), 0, false);
+            }
+            contrast
+                .figures
+                .iter()
+                .zip(columns)
+                .for_each(|(text, x)| svg.text((x, y), text, Anchor::End, FONT - 1.0, INK));
+        }
+        let bottom = frame.draw_axes(&mut svg);
+        svg.finish((WIDTH, bottom), title)
+    }
+}

@@ -1,0 +1,11 @@
+//! Drawing: numbers in, SVG text out. Nothing here knows where the numbers came from, but for [`flight`].
+
+pub(crate) mod axis;
+pub(crate) mod chart;
+mod flight;
+pub(crate) mod forest;
+mod frame;
+pub(crate) mod heat;
+mod svg;
+
+pub use flight::flight;

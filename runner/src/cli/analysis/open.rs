@@ -1,0 +1,45 @@
+//! From a path on the command line, a results folder or a file, to what the analyses read.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::Result;
+use wmsweep_analysis::{Error, Results, Table};
+
+use crate::error::refuse;
+use crate::store::{RunResults, open_results};
+
+/// The run or runs in a folder, or the one table in a file.
+pub fn runs(path: &Path, run: Option<&str>) -> Result<Vec<Results>> {
+    if !path.is_dir() {
+        let table = Table::open(path)?;
+        if run.is_some() {
+            refuse!("--run chooses among the runs of a results folder, and {} is a file", path.display());
+        }
+        let name =
+            table.about.name.clone().unwrap_or_else(|| path.file_stem().unwrap_or_default().display().to_string());
+        return Ok(vec![Results::of(&name, table)]);
+    }
+    let open = |stored: RunResults| {
+        let (dir, extra) = (path.to_owned(), stored.tables.into_iter());
+        Ok(Results {
+            name: stored.name,
+            table: Table::open(&stored.results)?,
+            extra: extra.collect(),
+            recipe: stored.recipe,
+            post_hoc: stored.post_hoc,
+            withdrawn: stored.withdrawn,
+            other_run: Arc::new(move |name| {
+                one_run(&dir, Some(name)).map(|other| other.table).map_err(|cause| Error::Input(format!("{cause:#}")))
+            }),
+        })
+    };
+    open_results(path, run)?.into_iter().map(open).collect()
+}
+
+pub fn one_run(path: &Path, run: Option<&str>) -> Result<Results> {
+    if run == Some("all") {
+        refuse!("only `verdict` and `report` take --run all; name one run");
+    }
+    Ok(runs(path, run)?.swap_remove(0))
+}
