@@ -1,10 +1,16 @@
 //! What a back end offers to the runner.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use crate::closed_loop::{Group, Outcome};
+use crate::agent::{Agent, Ppo};
+use crate::memo::Memo;
+use crate::rollout::{Predictions, RollOut};
+use crate::simd::InstructionSet;
+use crate::studies::{closed_loop, horizon, policy, uncertainty};
 use crate::training::{Checkpoint, TrainJob, Trained};
+use crate::trigger::Calibration;
 
 /// A back end. Results depend on the work alone, never on what else is in the same call.
 pub trait Engine: Send + Sync {
@@ -20,8 +26,89 @@ pub trait Engine: Send + Sync {
     /// Trains each job's model. A job that is stopped has been checkpointed first.
     fn train(&self, jobs: Vec<TrainJob>, control: &Control) -> Vec<Result<Trained, Error>>;
 
-    /// Flies every cell of every group, and gives the outcomes in the same order.
-    fn closed_loop(&self, groups: &[Group], control: &Control) -> Result<Vec<Vec<Outcome>>, Error>;
+    /// The closed-loop and tracking studies. Outcomes are in the order of the groups and their cells.
+    fn closed_loop(
+        &self,
+        groups: &[closed_loop::Group],
+        control: &Control,
+    ) -> Result<Vec<Vec<closed_loop::Outcome>>, Error>;
+
+    /// The horizon study. Outcomes are in the order of the cells.
+    fn horizon(&self, group: &horizon::Group, control: &Control) -> Result<Vec<horizon::Outcome>, Error>;
+
+    /// The uncertainty study.
+    fn uncertainty(&self, cell: &uncertainty::Cell, control: &Control) -> Result<uncertainty::Outcome, Error>;
+
+    /// The policy study.
+    fn policy(&self, cell: &policy::Cell, control: &Control) -> Result<policy::Outcome, Error>;
+}
+
+/// The three heavy jobs that a back end does in its own way. The studies are written once, on top of them.
+pub(crate) trait Backend: Send + Sync {
+    fn host(&self) -> &Host;
+    fn train(&self, jobs: Vec<TrainJob>, control: &Control) -> Vec<Result<Trained, Error>>;
+    /// Flies all episodes of `cells`, in which those of a group are adjacent, and books them in their tallies.
+    fn fly(&self, cells: &[&closed_loop::Flights], control: &Control) -> Result<(), Error>;
+    /// Rolls a model out, on the calling thread.
+    fn predict(&self, roll_out: &RollOut, control: &Control) -> Result<Predictions, Error>;
+}
+
+/// What every back end has on the CPU.
+pub(crate) struct Host {
+    pub identity: &'static str,
+    pub description: String,
+    pub appetite: Appetite,
+    /// For the light work: data, warm-ups, held-out sets.
+    pub set: InstructionSet,
+    /// The cells of one model come in several calls, which share these.
+    pub calibrations: Memo<Option<Calibration>>,
+    pub curves: Memo<Result<Vec<f64>, crate::Status>>,
+}
+
+impl Host {
+    pub fn new(identity: &'static str, description: String, appetite: Appetite, set: InstructionSet) -> Self {
+        // Calls come model by model, so few are in use at a time: at most one a thread.
+        let models = std::thread::available_parallelism().map_or(1, usize::from) + 2;
+        Self { identity, description, appetite, set, calibrations: Memo::new(models), curves: Memo::new(64 * models) }
+    }
+}
+
+impl<B: Backend> Engine for B {
+    fn identity(&self) -> &'static str {
+        self.host().identity
+    }
+
+    fn describe(&self) -> String {
+        self.host().description.clone()
+    }
+
+    fn appetite(&self) -> Appetite {
+        self.host().appetite
+    }
+
+    fn train(&self, jobs: Vec<TrainJob>, control: &Control) -> Vec<Result<Trained, Error>> {
+        Backend::train(self, jobs, control)
+    }
+
+    fn closed_loop(
+        &self,
+        groups: &[closed_loop::Group],
+        control: &Control,
+    ) -> Result<Vec<Vec<closed_loop::Outcome>>, Error> {
+        closed_loop::run(self, groups, control)
+    }
+
+    fn horizon(&self, group: &horizon::Group, control: &Control) -> Result<Vec<horizon::Outcome>, Error> {
+        horizon::run(self, group, control)
+    }
+
+    fn uncertainty(&self, cell: &uncertainty::Cell, control: &Control) -> Result<uncertainty::Outcome, Error> {
+        uncertainty::run(self, cell, control)
+    }
+
+    fn policy(&self, cell: &policy::Cell, control: &Control) -> Result<policy::Outcome, Error> {
+        policy::run(self.host().set, cell, control)
+    }
 }
 
 /// How much work keeps an engine busy.
@@ -46,13 +133,23 @@ pub struct Control<'a> {
     pub checkpoint: &'a (dyn Fn(usize, &Checkpoint) + Sync),
     /// Receives the index of a training job and the share of it that is done.
     pub progress: &'a (dyn Fn(usize, f64) + Sync),
+    /// Supplies the agent of a [`crate::Behaviour::Ppo`]: a stored one, or one from [`Agent::train`], which uses
+    /// only the calling thread. It is asked often, and should keep what it has supplied.
+    pub agent: &'a (dyn Fn(&Ppo) -> Result<Arc<Agent>, Error> + Sync),
 }
 
 impl Control<'_> {
     /// Runs to the end, unobserved.
     pub fn none() -> Control<'static> {
         static NEVER: AtomicBool = AtomicBool::new(false);
-        Control { stop: &NEVER, checkpoint_every: Duration::MAX, checkpoint: &|_, _| {}, progress: &|_, _| {} }
+        static AGENTS: Memo<Agent> = Memo::new(16);
+        Control {
+            stop: &NEVER,
+            checkpoint_every: Duration::MAX,
+            checkpoint: &|_, _| {},
+            progress: &|_, _| {},
+            agent: &|ppo| AGENTS.get(format!("{ppo:?}"), || Agent::train(ppo, InstructionSet::best(), &NEVER)),
+        }
     }
 
     pub(crate) fn check(&self) -> Result<(), Error> {
@@ -69,7 +166,7 @@ pub enum Error {
     /// The inputs do not belong together.
     #[error("{0}")]
     Mismatch(String),
-    /// The device is missing, or failed.
+    /// The device is missing or failed, or the caller could not supply an agent.
     #[error("{0}")]
     Device(String),
 }

@@ -31,6 +31,24 @@ pub(crate) trait Lane:
     fn at_most(self, other: Self) -> Self::Mask;
     fn select(mask: Self::Mask, yes: Self, no: Self) -> Self;
 
+    /// cos(2π `self`).
+    #[inline(always)]
+    fn cos_turns(self) -> Self {
+        (self + 0.25).sin_turns()
+    }
+
+    /// Limits to ±`bound`.
+    #[inline(always)]
+    fn clip(self, bound: f32) -> Self {
+        self.max(self.constant(-bound)).min(self.constant(bound))
+    }
+
+    /// The same answer in every lane.
+    #[inline(always)]
+    fn everywhere(self, answer: bool) -> Self::Mask {
+        self.constant(0.0).below(self.constant(f32::from(u8::from(answer))))
+    }
+
     /// `self` where the mask is set, and zero elsewhere.
     #[inline(always)]
     fn only(self, mask: Self::Mask) -> Self {
@@ -50,10 +68,12 @@ pub(crate) trait Lane:
     }
 }
 
-/// A state, observation or action: an array whose length the plant chooses.
+/// An observation or action: an array whose length the plant chooses.
 pub(crate) trait Components<T>: Copy + AsRef<[T]> + AsMut<[T]> {
     const LEN: usize;
     fn filled(value: T) -> Self;
+    /// The first of `values`.
+    fn first_of(values: &[T]) -> Self;
 }
 
 impl<T: Copy, const N: usize> Components<T> for [T; N] {
@@ -62,6 +82,11 @@ impl<T: Copy, const N: usize> Components<T> for [T; N] {
     #[inline(always)]
     fn filled(value: T) -> Self {
         [value; N]
+    }
+
+    #[inline(always)]
+    fn first_of(values: &[T]) -> Self {
+        *values.first_chunk().expect("a value for each component")
     }
 }
 

@@ -3,30 +3,42 @@
 //! Plain descriptions of work ([`Training`], [`closed_loop::Group`]) go into an [`Engine`], and numbers come
 //! out. Nothing here knows of files, grids or launchers.
 
-pub mod closed_loop;
+mod agent;
 mod cpu;
+mod dense;
 mod engine;
 mod episodes;
-mod heldout;
 mod lane;
 mod link;
+mod memo;
 mod model;
 mod plant;
 mod random;
+mod rollout;
 mod simd;
+mod stats;
+mod studies;
+#[cfg(test)]
+mod tests;
 mod training;
+mod trigger;
 
+pub use agent::{Activation, Agent, Ppo};
 pub use cpu::CpuEngine;
 pub use engine::{Appetite, Control, Engine, Error};
-pub use link::{Channel, Clock, Link, StationaryAge};
-pub use model::{Model, Shape, WeightsError};
-pub use plant::{Behaviour, Env, Uav};
+pub use episodes::{Behaviour, Scenario};
+pub use link::{Channel, Clock, DelayMode, Link, PhysicalLayer, Policy, Stationary, Timetable};
+pub use model::{Model, ModelKind, Shape, WeightsError};
+pub use plant::{CartPole, Env, Pendulum, Uav};
+pub use rollout::Estimator;
 pub use simd::{InstructionSet, InstructionSetError};
+pub use studies::{Status, closed_loop, horizon, policy, uncertainty};
 pub use training::{Checkpoint, EpochLoss, Schedule, TrainJob, Trained, Training};
+pub use trigger::{CalibrationData, Coverage, EnvelopeRow, ErrorTarget, Trigger};
 
 /// Part of the identity of all stored work. Raise it whenever the same inputs give other bits.
 pub const NUMERICS_VERSION: u32 = 1;
 
-/// The most steps in each part of an episode (warm-up, link warm-up, measured steps), and the longest period.
-/// Lanes count steps in f32, which is exact only so far.
+/// The most steps in each part of an episode (warm-up, link warm-up, measured steps), and the longest period, delay
+/// or threshold. Lanes count steps in f32, which is exact only so far.
 pub const MAX_STEPS: usize = 4_000_000;

@@ -18,6 +18,17 @@ pub(crate) enum Purpose {
     Evaluation = 4,
     Channel = 5,
     PhysicalLayer = 6,
+    Acknowledgement = 7,
+    Timetable = 8,
+    Windows = 9,
+    Calibration = 10,
+    CalibrationWindows = 11,
+    TotalVariation = 12,
+    AgentWeights = 13,
+    AgentStarts = 14,
+    AgentActions = 15,
+    AgentShuffle = 16,
+    AgentEvaluation = 17,
 }
 
 /// The draws of one seed for one purpose.
@@ -28,9 +39,19 @@ pub(crate) struct Stream {
 }
 
 impl Stream {
-    /// Four random words at one position.
-    pub fn words(self, episode: u32, position: u32) -> [u32; 4] {
-        philox(pulp::Scalar, [self.purpose as u32, episode, position, 0], self.seed)
+    /// A whole number below `bound`, each as likely as the others.
+    pub fn index(self, episode: u32, position: u32, bound: usize) -> usize {
+        let [high, low, ..] = philox(pulp::Scalar, [self.purpose as u32, episode, position, 0], self.seed);
+        (((u128::from(high) << 32 | u128::from(low)) * bound as u128) >> 64) as usize
+    }
+
+    /// The numbers below `count` in a random order (Fisher and Yates).
+    pub fn shuffled(self, episode: u32, count: usize) -> Vec<u32> {
+        let mut order: Vec<u32> = (0..count as u32).collect();
+        for i in 1..count {
+            order.swap(i, self.index(episode, i as u32, i + 1));
+        }
+        order
     }
 
     /// Four draws in each lane, uniform on the 2²³ midpoints of (0, 1).
@@ -51,7 +72,7 @@ impl Stream {
 #[inline(always)]
 pub(crate) fn normal<S: Simd>(first: F32s<S>, second: F32s<S>) -> [F32s<S>; 2] {
     let radius = (first.ln() * -2.0).sqrt();
-    [radius * (second + 0.25).sin_turns(), radius * second.sin_turns()]
+    [radius * second.cos_turns(), radius * second.sin_turns()]
 }
 
 /// Episode numbers in lanes. Lanes past the end of `episodes` hold 0.
@@ -108,5 +129,16 @@ mod tests {
         for (sum, (mean, variance)) in sums.into_iter().zip(mean_and_variance) {
             assert!((sum / f64::from(n) - mean).abs() < 4.0 * (variance / f64::from(n)).sqrt(), "{sums:?}");
         }
+    }
+
+    #[test]
+    fn every_order_is_equally_likely() {
+        let mut counts: std::collections::HashMap<Vec<u32>, f64> = Default::default();
+        for epoch in 0..24_000 {
+            *counts.entry(Stream { seed: 5, purpose: Purpose::Shuffle }.shuffled(epoch, 4)).or_default() += 1.0;
+        }
+        let chi_square: f64 = counts.values().map(|count| (count - 1000.0).powi(2) / 1000.0).sum();
+        assert_eq!(counts.len(), 24);
+        assert!(chi_square < 49.7, "{chi_square} is past the 0.999 quantile for 23 degrees of freedom");
     }
 }

@@ -1,74 +1,61 @@
 //! The CPU back end: fused SIMD kernels, with rayon over models and over tiles of episodes.
 
-mod activation;
-mod adam;
 mod flight;
 mod learner;
-mod matrix;
-mod network;
-mod product;
+mod loss;
+mod predictor;
+mod strip;
 
+pub(crate) use predictor::{Packed, Predictor};
 use rayon::prelude::*;
 
-use crate::closed_loop::{self, Cell, Extras, Group, Outcome, Scenario, Setting, Status, TraceStep};
+use crate::closed_loop::{Cell, Extras, Flights, Group, Setting, TraceStep};
+use crate::engine::{Backend, Host};
+use crate::rollout::{Predictions, RollOut};
 use crate::simd::{InstructionSet, with_isa};
 use crate::training::{Course, TrainJob, Trained, drive};
-use crate::{Appetite, Control, Engine, Error, Model};
-
-/// Each thread has this many episodes to fly between two waits for the others.
-const WAVE_EPISODES: usize = 16_384;
+use crate::{Appetite, Control, Error, Status};
 
 /// The CPU back end. It works on the rayon pool that it is called from, and gives the same bits with any number of
 /// threads and on any instruction set.
-#[derive(Clone, Copy, Debug)]
-pub struct CpuEngine {
-    set: InstructionSet,
-}
+pub struct CpuEngine(Host);
 
 impl CpuEngine {
     /// An engine on the given instruction set.
     pub fn new(set: InstructionSet) -> Self {
-        Self { set }
+        let appetite = Appetite { models: 1, episodes: flight::TILE_EPISODES, call_per_thread: true };
+        Self(Host::new("cpu", format!("cpu ({set})"), appetite, set))
     }
 
-    /// One episode of a cell, step by step, or why it never flew on the link.
+    /// One episode of a group's first cell, step by step, or why it never flew on the link.
     pub fn trace(
         &self,
-        scenario: &Scenario,
-        model: Option<&Model>,
-        cell: &Cell,
+        group: &Group,
         episode: usize,
+        control: &Control,
     ) -> Result<Result<Vec<TraceStep>, Status>, Error> {
-        let cell = Cell { episodes: episode + 1, ..*cell };
-        let group = Group { scenario: *scenario, model, cells: &[cell], extras: Extras::default() };
-        let setting = Setting::new(&group, episode..episode + 1, self.set, &Control::none())?;
+        let cell = Cell { episodes: episode + 1, ..group.cells[0] };
+        let group = Group { cells: &[cell], extras: Extras::default(), ..*group };
+        let setting = Setting::new(self, &group, episode..episode + 1, control)?;
         Ok(match setting.flights(&cell) {
-            Ok(flights) => Ok(flight::trace(self.set, &flights)?),
+            Ok(flights) => Ok(flight::trace(self.0.set, &flights, control)?),
             Err(_) if setting.survivors.episodes.is_empty() => {
-                Err(Status::NoSurvivors(format!("episode {episode} escaped in the warm-up; choose another")))
+                Err(Status::NoSurvivors(format!("episode {episode} ended in the warm-up; choose another")))
             }
             Err(status) => Err(status),
         })
     }
 }
 
-impl Engine for CpuEngine {
-    fn identity(&self) -> &'static str {
-        "cpu"
-    }
-
-    fn describe(&self) -> String {
-        format!("cpu ({})", self.set)
-    }
-
-    fn appetite(&self) -> Appetite {
-        Appetite { models: 1, episodes: flight::TILE_EPISODES, call_per_thread: true }
+impl Backend for CpuEngine {
+    fn host(&self) -> &Host {
+        &self.0
     }
 
     fn train(&self, jobs: Vec<TrainJob>, control: &Control) -> Vec<Result<Trained, Error>> {
         let train = |(index, job)| {
-            let (course, state) = Course::new(index, job, self.set, control)?;
-            with_isa!(self.set, simd => {
+            let (course, state) = Course::new(index, job, self.0.set, control)?;
+            with_isa!(self.0.set, simd => {
                 let mut learner = learner::Learner::new(simd, &course.training, &state);
                 drive(&mut learner, &mut [course], control).remove(0)
             })
@@ -76,8 +63,11 @@ impl Engine for CpuEngine {
         jobs.into_par_iter().with_max_len(1).enumerate().map(train).collect()
     }
 
-    fn closed_loop(&self, groups: &[Group], control: &Control) -> Result<Vec<Vec<Outcome>>, Error> {
-        let wave = WAVE_EPISODES * rayon::current_num_threads();
-        closed_loop::run(groups, self.set, wave, control, |cells| flight::fly(self.set, cells, control))
+    fn fly(&self, cells: &[&Flights], control: &Control) -> Result<(), Error> {
+        flight::fly(self.0.set, cells, control)
+    }
+
+    fn predict(&self, roll_out: &RollOut, control: &Control) -> Result<Predictions, Error> {
+        with_isa!(self.0.set, simd => predictor::roll_out(simd, roll_out, control))
     }
 }

@@ -27,7 +27,7 @@ impl Channel {
     /// Why no chain has this loss and burst length, if none has.
     pub fn infeasible(&self) -> Option<String> {
         let Self { per, burst_len, .. } = *self;
-        if burst_len == 0.0 || per == 0.0 {
+        if self.independent() {
             None
         } else if per == 1.0 {
             Some("with per 1 a burst never ends; use burst_len \"iid\"".to_owned())
@@ -37,9 +37,14 @@ impl Channel {
         }
     }
 
+    /// Whether its losses are independent.
+    pub fn independent(&self) -> bool {
+        self.burst_len == 0.0 || self.per == 0.0
+    }
+
     /// α = P(good → bad) and β = P(bad → good), for one tick of a feasible channel.
     pub(crate) fn transitions(&self) -> (f64, f64) {
-        if self.burst_len == 0.0 || self.per == 0.0 {
+        if self.independent() {
             return (self.per, 1.0 - self.per);
         }
         let beta = 1.0 / self.burst_len;

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
 
-use super::{Model, Shape};
+use super::{Linear, Model, ModelKind, Shape};
 
 /// The one key of the header's metadata. Several would be written in a random order.
 const NOTE_KEY: &str = "wmsweep";
@@ -17,10 +17,12 @@ pub enum WeightsError {
     #[error("is not a safetensors file ({0}); save the state_dict with safetensors.torch.save_file")]
     NotSafetensors(String),
     /// A layer is absent.
-    #[error("has no tensor `{0}`; a model has encoder, transition and decoder, each with layers 0, 2 and 4")]
+    #[error(
+        "has no tensor `{0}`; a model has encoder, transition and decoder, each with layers 0, 2 and 4 (a Gaussian one has mu_head and logvar_head for transition.4)"
+    )]
     Missing(String),
     /// A tensor would be ignored, so the file holds some other kind of model.
-    #[error("has a tensor `{0}`, which is no part of an mlp model; save the three networks alone")]
+    #[error("has a tensor `{0}`, which is no part of this kind of model; save the networks alone")]
     Unexpected(String),
     /// A tensor is not f32.
     #[error("holds `{name}` as {found}; convert the model to float32")]
@@ -61,12 +63,14 @@ impl Model {
     pub fn to_safetensors(&self) -> Vec<u8> {
         let losses = [("train_loss", self.train_loss), ("val_loss", self.val_loss)];
         let note: Vec<String> = losses.iter().filter_map(|(name, loss)| Some(format!("{name}={}", (*loss)?))).collect();
-        write_tensors(self.shape, &[("", &self.parameters)], note.join(" "))
+        write_tensors(&self.shape.layers(), &[("", &self.parameters)], note.join(" "))
     }
 
-    /// Reads a safetensors file, and takes the sizes from it. It may hold a model that has [`Model::diverged`].
+    /// Reads a safetensors file, and takes the kind and sizes from it. It may hold a model that has [`Model::diverged`].
     pub fn from_safetensors(bytes: &[u8]) -> Result<Self, WeightsError> {
-        let (shape, [parameters], note) = read_tensors(bytes, [""])?;
+        let file = TensorFile::new(bytes)?;
+        let shape = file.model_shape()?;
+        let ([parameters], note) = file.read(&shape.layers(), [""])?;
         let loss = |name: &str| {
             let text = note.split(' ').find_map(|entry| entry.strip_prefix(name)?.strip_prefix('='));
             text.map(str::parse).transpose().map_err(|_| WeightsError::DamagedNote)
@@ -75,20 +79,22 @@ impl Model {
     }
 }
 
-/// The name, shape and place of each tensor of a model.
-fn tensors(shape: Shape, prefix: &str) -> impl Iterator<Item = (String, Vec<usize>, std::ops::Range<usize>)> {
-    shape.layers().into_iter().flat_map(move |layer| {
-        [
-            (format!("{prefix}{}.weight", layer.name), vec![layer.outputs, layer.inputs], layer.weights()),
-            (format!("{prefix}{}.bias", layer.name), vec![layer.outputs], layer.biases()),
-        ]
-    })
+/// The name, shape and place of each tensor of some layers.
+fn tensors(layers: &[Linear], prefix: &str) -> Vec<(String, Vec<usize>, std::ops::Range<usize>)> {
+    let mut tensors = Vec::new();
+    for layer in layers {
+        for (name, weights, biases) in layer.heads() {
+            tensors.push((format!("{prefix}{name}.weight"), vec![biases.len(), layer.inputs], weights));
+            tensors.push((format!("{prefix}{name}.bias"), vec![biases.len()], biases));
+        }
+    }
+    tensors
 }
 
 /// Writes sets of parameters, each under its prefix, with a note in the header.
-pub(crate) fn write_tensors(shape: Shape, sets: &[(&str, &[f32])], note: String) -> Vec<u8> {
+pub(crate) fn write_tensors(layers: &[Linear], sets: &[(&str, &[f32])], note: String) -> Vec<u8> {
     let views = sets.iter().flat_map(|&(prefix, values)| {
-        tensors(shape, prefix).map(move |(name, size, place)| {
+        tensors(layers, prefix).into_iter().map(move |(name, size, place)| {
             let view = TensorView::new(Dtype::F32, size, bytemuck::cast_slice(&values[place]));
             (name, view.expect("a layer's place matches its shape"))
         })
@@ -96,57 +102,68 @@ pub(crate) fn write_tensors(shape: Shape, sets: &[(&str, &[f32])], note: String)
     safetensors::serialize(views, Some(HashMap::from([(NOTE_KEY.to_owned(), note)]))).expect("writing to memory")
 }
 
-/// The reverse of [`write_tensors`].
-pub(crate) fn read_tensors<const N: usize>(
-    bytes: &[u8],
-    prefixes: [&str; N],
-) -> Result<(Shape, [Vec<f32>; N], String), WeightsError> {
-    let unreadable = |error: safetensors::SafeTensorError| WeightsError::NotSafetensors(error.to_string());
-    let file = SafeTensors::deserialize(bytes).map_err(unreadable)?;
-    let (_, header) = SafeTensors::read_metadata(bytes).map_err(unreadable)?;
-    let shape = infer_shape(&file)?;
+/// A safetensors file that is being read.
+pub(crate) struct TensorFile<'a> {
+    tensors: SafeTensors<'a>,
+    note: String,
+}
 
-    let mut unread = file.names();
-    let mut sets = prefixes.map(|_| Vec::with_capacity(shape.parameters()));
-    for (prefix, values) in prefixes.into_iter().zip(&mut sets) {
-        for (name, size, _) in tensors(shape, prefix) {
-            let tensor = find(&file, &name)?;
-            if tensor.dtype() != Dtype::F32 {
-                return Err(WeightsError::NotF32 { name, found: format!("{:?}", tensor.dtype()) });
+impl<'a> TensorFile<'a> {
+    pub fn new(bytes: &'a [u8]) -> Result<Self, WeightsError> {
+        let unreadable = |error: safetensors::SafeTensorError| WeightsError::NotSafetensors(error.to_string());
+        let (_, header) = SafeTensors::read_metadata(bytes).map_err(unreadable)?;
+        let note = header.metadata().as_ref().and_then(|entries| entries.get(NOTE_KEY)).cloned().unwrap_or_default();
+        Ok(Self { tensors: SafeTensors::deserialize(bytes).map_err(unreadable)?, note })
+    }
+
+    /// The reverse of [`write_tensors`].
+    pub fn read<const N: usize>(
+        self,
+        layers: &[Linear],
+        prefixes: [&str; N],
+    ) -> Result<([Vec<f32>; N], String), WeightsError> {
+        let mut unread = self.tensors.names();
+        let mut sets = prefixes.map(|_| vec![0.0; layers.last().map_or(0, |layer| layer.biases().end)]);
+        for (prefix, values) in prefixes.into_iter().zip(&mut sets) {
+            for (name, size, place) in tensors(layers, prefix) {
+                let tensor = self.find(&name)?;
+                if tensor.dtype() != Dtype::F32 {
+                    return Err(WeightsError::NotF32 { name, found: format!("{:?}", tensor.dtype()) });
+                }
+                if tensor.shape() != size {
+                    let (found, wanted) = (tensor.shape().into(), format!("{size:?}"));
+                    return Err(WeightsError::WrongShape { name, found, wanted });
+                }
+                bytemuck::cast_slice_mut(&mut values[place]).copy_from_slice(tensor.data());
+                unread.retain(|other| *other != name);
             }
-            if tensor.shape() != size {
-                return Err(WeightsError::WrongShape {
-                    name,
-                    found: tensor.shape().into(),
-                    wanted: format!("{size:?}"),
-                });
-            }
-            values.extend(tensor.data().as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)));
-            unread.retain(|other| *other != name);
+        }
+        match unread.into_iter().min() {
+            Some(name) => Err(WeightsError::Unexpected(name.to_owned())),
+            None => Ok((sets, self.note)),
         }
     }
-    if let Some(name) = unread.into_iter().min() {
-        return Err(WeightsError::Unexpected(name.to_owned()));
+
+    fn find(&self, name: &str) -> Result<TensorView<'a>, WeightsError> {
+        self.tensors.tensor(name).map_err(|_| WeightsError::Missing(name.to_owned()))
     }
-    let note = header.metadata().as_ref().and_then(|entries| entries.get(NOTE_KEY)).cloned();
-    Ok((shape, sets, note.unwrap_or_default()))
-}
 
-fn find<'a>(file: &SafeTensors<'a>, name: &str) -> Result<TensorView<'a>, WeightsError> {
-    file.tensor(name).map_err(|_| WeightsError::Missing(name.to_owned()))
-}
-
-fn infer_shape(file: &SafeTensors) -> Result<Shape, WeightsError> {
-    let matrix = |name: &str, inputs: std::ops::RangeInclusive<usize>| match *find(file, name)?.shape() {
-        [rows, columns] if (1..=Shape::MAX_WIDTH).contains(&rows) && inputs.contains(&columns) => Ok((rows, columns)),
-        ref found => Err(WeightsError::WrongShape {
-            name: name.to_owned(),
-            found: found.into(),
-            wanted: format!("[1 to {}, {} to {}]", Shape::MAX_WIDTH, inputs.start(), inputs.end()),
-        }),
-    };
-    let (hidden, obs) = matrix("encoder.0.weight", 1..=Shape::MAX_WIDTH)?;
-    let (latent, _) = matrix("encoder.4.weight", 1..=Shape::MAX_WIDTH)?;
-    let (_, joined) = matrix("transition.0.weight", latent + 1..=latent + Shape::MAX_WIDTH)?;
-    Ok(Shape { obs, action: joined - latent, hidden, latent })
+    /// The kind and sizes of the world model that it holds.
+    pub fn model_shape(&self) -> Result<Shape, WeightsError> {
+        let matrix = |name: &str, inputs: std::ops::RangeInclusive<usize>| match *self.find(name)?.shape() {
+            [rows, columns] if (1..=Shape::MAX_WIDTH).contains(&rows) && inputs.contains(&columns) => {
+                Ok((rows, columns))
+            }
+            ref found => Err(WeightsError::WrongShape {
+                name: name.to_owned(),
+                found: found.into(),
+                wanted: format!("[1 to {}, {} to {}]", Shape::MAX_WIDTH, inputs.start(), inputs.end()),
+            }),
+        };
+        let (hidden, obs) = matrix("encoder.0.weight", 1..=Shape::MAX_WIDTH)?;
+        let (latent, _) = matrix("encoder.4.weight", 1..=Shape::MAX_WIDTH)?;
+        let (_, joined) = matrix("transition.0.weight", latent + 1..=latent + Shape::MAX_WIDTH)?;
+        let kind = if self.find("mu_head.weight").is_ok() { ModelKind::Gaussian } else { ModelKind::Mlp };
+        Ok(Shape { kind, obs, action: joined - latent, hidden, latent })
+    }
 }

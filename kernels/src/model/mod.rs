@@ -2,15 +2,31 @@
 
 mod file;
 
+use std::ops::Range;
+
 pub use file::WeightsError;
-pub(crate) use file::{read_tensors, write_tensors};
+pub(crate) use file::{TensorFile, write_tensors};
 
 use crate::plant::Env;
 use crate::random::{Purpose, Stream};
 
-/// The sizes of a model.
+/// log σ² is clamped to plus or minus this.
+pub(crate) const LOG_VARIANCE_BOUND: f32 = 10.0;
+
+/// What the transition predicts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ModelKind {
+    /// The next latent state.
+    Mlp,
+    /// Its mean μ and log σ². Roll-outs follow μ.
+    Gaussian,
+}
+
+/// The kind and sizes of a model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Shape {
+    /// Its kind.
+    pub kind: ModelKind,
     /// Components of an observation.
     pub obs: usize,
     /// Components of an action.
@@ -29,14 +45,36 @@ pub(crate) struct Linear {
     pub inputs: usize,
     pub outputs: usize,
     pub offset: usize,
+    /// Two heads on the same input are one layer here. This is the second one's name and number of outputs.
+    pub second_head: Option<(&'static str, usize)>,
 }
 
 impl Linear {
-    pub fn weights(&self) -> std::ops::Range<usize> {
+    /// Layers one after the other, from their names, inputs and outputs.
+    pub fn lay_out<const N: usize>(sizes: [(&'static str, usize, usize); N]) -> [Self; N] {
+        let mut offset = 0;
+        sizes.map(|(name, inputs, outputs)| {
+            let layer = Self { name, inputs, outputs, offset, second_head: None };
+            offset = layer.biases().end;
+            layer
+        })
+    }
+
+    /// Each head's name, and where its weights and its biases lie.
+    pub fn heads(&self) -> impl Iterator<Item = (&'static str, Range<usize>, Range<usize>)> + use<> {
+        let (layer, split) = (*self, self.outputs - self.second_head.map_or(0, |(_, outputs)| outputs));
+        let second = layer.second_head.map(|(name, _)| (name, split..layer.outputs));
+        [(layer.name, 0..split)].into_iter().chain(second).map(move |(name, Range { start, end })| {
+            let (weights, biases) = (layer.offset, layer.biases().start);
+            (name, weights + start * layer.inputs..weights + end * layer.inputs, biases + start..biases + end)
+        })
+    }
+
+    pub fn weights(&self) -> Range<usize> {
         self.offset..self.offset + self.inputs * self.outputs
     }
 
-    pub fn biases(&self) -> std::ops::Range<usize> {
+    pub fn biases(&self) -> Range<usize> {
         self.weights().end..self.weights().end + self.outputs
     }
 }
@@ -46,30 +84,27 @@ impl Shape {
     pub const MAX_WIDTH: usize = 1024;
 
     /// The shape of a model of `env`.
-    pub fn new(env: &Env, hidden: usize, latent: usize) -> Self {
-        Self { obs: env.observation_names().len(), action: env.action_names().len(), hidden, latent }
+    pub fn new(env: &Env, kind: ModelKind, hidden: usize, latent: usize) -> Self {
+        Self { kind, obs: env.observation_names().len(), action: env.action_names().len(), hidden, latent }
     }
 
     /// The nine layers, in the order in which a prediction passes through them.
     pub(crate) fn layers(&self) -> [Linear; 9] {
-        let Self { obs, action, hidden, latent } = *self;
-        let sizes = [
+        let Self { kind, obs, action, hidden, latent } = *self;
+        let gaussian = kind == ModelKind::Gaussian;
+        let mut layers = Linear::lay_out([
             ("encoder.0", obs, hidden),
             ("encoder.2", hidden, hidden),
             ("encoder.4", hidden, latent),
             ("transition.0", latent + action, hidden),
             ("transition.2", hidden, hidden),
-            ("transition.4", hidden, latent),
+            if gaussian { ("mu_head", hidden, 2 * latent) } else { ("transition.4", hidden, latent) },
             ("decoder.0", latent, hidden),
             ("decoder.2", hidden, hidden),
             ("decoder.4", hidden, obs),
-        ];
-        let mut offset = 0;
-        sizes.map(|(name, inputs, outputs)| {
-            let layer = Linear { name, inputs, outputs, offset };
-            offset = layer.biases().end;
-            layer
-        })
+        ]);
+        layers[5].second_head = gaussian.then_some(("logvar_head", latent));
+        layers
     }
 
     /// The number of weights and biases.
@@ -80,6 +115,11 @@ impl Shape {
     /// The multiply-adds of one prediction.
     pub fn multiply_adds(&self) -> usize {
         self.layers().iter().map(|layer| layer.weights().len()).sum()
+    }
+
+    /// What a prediction costs on the CPU with its activations, in multiply-adds of a large product.
+    pub fn prediction_cost(&self) -> f64 {
+        (self.multiply_adds() + 70 * self.hidden + 1500) as f64
     }
 
     /// The multiply-adds that one transition costs in training: forward, the target's encoding, the gradients of
@@ -103,7 +143,7 @@ pub struct Model {
 }
 
 impl Model {
-    /// The untrained model of a seed: everything uniform in ±1/√fan-in.
+    /// The untrained model of a seed: everything uniform in ±1/√fan-in, but for a log σ² of 0.
     pub fn initial(shape: Shape, seed: u64) -> Self {
         let stream = Stream { seed, purpose: Purpose::InitialWeights };
         let mut parameters = Vec::with_capacity(shape.parameters());
@@ -111,6 +151,9 @@ impl Model {
             let span = 2.0 / (layer.inputs as f32).sqrt();
             let draws = (0..).flat_map(|position| stream.uniform(pulp::Scalar, index, position));
             parameters.extend(draws.take(layer.biases().end - layer.offset).map(|draw| (draw.1 - 0.5) * span));
+            for (_, weights, biases) in layer.heads().skip(1) {
+                weights.chain(biases).for_each(|i| parameters[i] = 0.0);
+            }
         }
         Self { shape, parameters, train_loss: None, val_loss: None }
     }
@@ -135,9 +178,14 @@ impl Model {
         !self.parameters.iter().all(|value| value.is_finite())
     }
 
+    /// Equal for equal parameters, and for no others.
+    pub(crate) fn fingerprint(&self) -> String {
+        format!("{:?} {}", self.shape, blake3::hash(bytemuck::cast_slice(&self.parameters)))
+    }
+
     /// Refuses a plant whose observations or actions have other sizes.
     pub fn check_fits(&self, env: &Env) -> Result<(), WeightsError> {
-        let wanted = Shape::new(env, self.shape.hidden, self.shape.latent);
+        let wanted = Shape::new(env, self.shape.kind, self.shape.hidden, self.shape.latent);
         if self.shape == wanted { Ok(()) } else { Err(WeightsError::OtherPlant { found: self.shape, wanted }) }
     }
 }
@@ -148,7 +196,7 @@ mod tests {
 
     #[test]
     fn default_models_have_their_known_sizes() {
-        let shape = |obs, action| Shape { obs, action, hidden: 128, latent: 32 };
+        let shape = |obs, action| Shape { kind: ModelKind::Mlp, obs, action, hidden: 128, latent: 32 };
         assert_eq!(shape(4, 2).parameters(), 67_652, "CartPole");
         assert_eq!(shape(3, 1).parameters(), 67_267, "Pendulum");
         assert_eq!(shape(6, 2).multiply_adds(), 67_328);
@@ -156,7 +204,7 @@ mod tests {
 
     #[test]
     fn initial_parameters_are_uniform_within_the_fan_in_bound() {
-        let model = Model::initial(Shape { obs: 6, action: 2, hidden: 128, latent: 32 }, 1);
+        let model = Model::initial(Shape { kind: ModelKind::Mlp, obs: 6, action: 2, hidden: 128, latent: 32 }, 1);
         for layer in model.shape.layers() {
             let scaled: Vec<f32> = (layer.offset..layer.biases().end)
                 .map(|i| model.parameters[i] * (layer.inputs as f32).sqrt())

@@ -1,86 +1,153 @@
-//! The systems that are modelled and steered. A plant is one file, one variant of [`Env`] and one arm of
-//! `with_plant!`.
+//! The systems that are modelled and steered. A plant is one file and one line of `plants!`.
 
+mod cartpole;
+mod pendulum;
 mod uav;
 
+pub use cartpole::CartPole;
+pub use pendulum::Pendulum;
 pub use uav::Uav;
 
+use crate::episodes::Behaviour;
 use crate::lane::{Components, Lane};
 
-/// A plant with its settings.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Env {
-    /// A drone that follows a circling target through gusts.
-    Uav(Uav),
-}
-
-/// Evaluates `$body` with `$plant` bound to the [`Plant`] of an [`Env`].
-macro_rules! with_plant {
-    ($env:expr, $plant:ident => $body:expr) => {
-        match $env {
-            $crate::plant::Env::Uav($plant) => $body,
+/// Declares [`Env`], and `with_plant!(env, plant => body)`, which evaluates `body` with `plant` bound to its [`Plant`].
+macro_rules! plants {
+    ($dollar:tt $($(#[$doc:meta])* $plant:ident,)*) => {
+        /// A plant with its settings.
+        #[derive(Clone, Copy, Debug, PartialEq)]
+        pub enum Env {
+            $($(#[$doc])* $plant($plant),)*
         }
+
+        macro_rules! with_plant {
+            ($dollar env:expr, $dollar name:ident => $dollar body:expr) => {
+                match $dollar env {
+                    $($crate::plant::Env::$plant($dollar name) => $dollar body,)*
+                }
+            };
+        }
+        pub(crate) use with_plant;
     };
 }
-pub(crate) use with_plant;
+
+plants! { $
+    /// A drone that follows a circling target through gusts.
+    Uav,
+    /// A pendulum under a limited torque.
+    Pendulum,
+    /// A pole on a cart that is pushed left or right.
+    CartPole,
+}
+
+/// What the rest of the program needs to know of a plant.
+#[derive(Clone, Copy)]
+pub(crate) struct Facts {
+    pub observation: &'static [&'static str],
+    pub action: &'static [&'static str],
+    /// So many components, the first ones, are its position.
+    pub position: usize,
+    /// Whether it has a controller: [`Plant::control`], [`Plant::first_memory`] and [`Plant::distance`].
+    pub controlled: bool,
+    /// Whether its action is one of two, one-hot.
+    pub discrete: bool,
+    /// About how many steps it lasts under random actions, for estimates of cost.
+    pub random_lifetime: f64,
+}
 
 impl Env {
+    pub(crate) fn facts(&self) -> Facts {
+        fn facts<P: Plant>(_: &P) -> Facts {
+            P::FACTS
+        }
+        with_plant!(self, plant => facts(plant))
+    }
+
     /// The names of an observation's components.
     pub fn observation_names(&self) -> &'static [&'static str] {
-        with_plant!(self, plant => plant.observation_names())
+        self.facts().observation
     }
 
     /// The names of an action's components.
     pub fn action_names(&self) -> &'static [&'static str] {
-        with_plant!(self, plant => plant.action_names())
+        self.facts().action
+    }
+
+    /// Whether it has a controller, which [`Behaviour::Pd`] and the closed loop need.
+    pub fn has_controller(&self) -> bool {
+        self.facts().controlled
+    }
+
+    /// Whether its action is one of two, which [`Behaviour::Ppo`] needs.
+    pub fn has_discrete_action(&self) -> bool {
+        self.facts().discrete
+    }
+
+    /// About how many of `limit` steps an episode lasts.
+    pub(crate) fn typical_steps(&self, behaviour: Behaviour, limit: usize) -> f64 {
+        (limit as f64).min(if behaviour == Behaviour::Random { self.facts().random_lifetime } else { f64::INFINITY })
     }
 }
 
-/// What chooses the actions of recorded episodes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Behaviour {
-    /// The plant's controller, with full information.
-    Pd,
-    /// Uniform over the plant's actions.
-    Random,
-}
-
-/// Dynamics, written once for every [`Lane`] type.
+/// Dynamics, written once for every [`Lane`] type. The observation is the whole state.
 ///
 /// Settings arrive as lanes too (`Constants`), so that one tensor can hold episodes in different weather.
 pub(crate) trait Plant: Copy + Send + Sync {
     type Constants<T: Copy>: Components<T>;
-    type State<T: Copy>: Components<T>;
     type Obs<T: Copy>: Components<T>;
     type Action<T: Copy>: Components<T>;
     /// What the controller keeps between calls.
     type Memory<T: Copy>: Components<T>;
 
-    fn observation_names(&self) -> &'static [&'static str];
-    fn action_names(&self) -> &'static [&'static str];
+    const FACTS: Facts;
+
     fn constants(&self) -> Self::Constants<f32>;
-
-    fn start<L: Lane>(uniform: [L; 4]) -> Self::State<L>;
-    fn observe<L: Lane>(state: &Self::State<L>) -> Self::Obs<L>;
-    fn step<L: Lane>(
-        constants: &Self::Constants<L>,
-        state: &Self::State<L>,
-        action: &Self::Action<L>,
-        normal: [L; 2],
-    ) -> Self::State<L>;
-    /// The next observation without noise: what a perfect model would say.
-    fn predict<L: Lane>(obs: &Self::Obs<L>, action: &Self::Action<L>) -> Self::Obs<L>;
-    /// How far the task is missed, and where that ends the episode.
-    fn miss<L: Lane>(state: &Self::State<L>) -> (L, L::Mask);
-
+    fn start<L: Lane>(uniform: [L; 4]) -> Self::Obs<L>;
+    /// The standard deviation of the disturbance in the next step.
+    fn noise<L: Lane>(constants: &Self::Constants<L>, obs: &Self::Obs<L>) -> L;
+    fn step<L: Lane>(obs: &Self::Obs<L>, action: &Self::Action<L>, disturbance: [L; 2]) -> Self::Obs<L>;
+    /// Where the episode ends with this observation.
+    fn ended<L: Lane>(obs: &Self::Obs<L>) -> L::Mask;
+    fn reward(obs: &[f32], action: &[f32], next: &[f32]) -> f64;
     fn random_action<L: Lane>(uniform: [L; 2]) -> Self::Action<L>;
-    fn first_memory<L: Lane>(obs: &Self::Obs<L>) -> Self::Memory<L>;
+
+    /// How far the controller misses its task.
+    #[inline(always)]
+    fn distance<L: Lane>(obs: &Self::Obs<L>) -> L {
+        obs.as_ref()[0].constant(0.0)
+    }
+
+    #[inline(always)]
+    fn first_memory<L: Lane>(obs: &Self::Obs<L>) -> Self::Memory<L> {
+        Components::filled(obs.as_ref()[0])
+    }
+
     /// The controller's action, and where it asked for more than the plant can give.
     fn control<L: Lane>(
+        _: &Self::Constants<L>,
+        _: &Self::Obs<L>,
+        _: &mut Self::Memory<L>,
+    ) -> (Self::Action<L>, L::Mask) {
+        unreachable!("a plant without a controller is refused before it flies")
+    }
+
+    /// A step under the plant's own noise, from standard normal draws.
+    #[inline(always)]
+    fn noisy_step<L: Lane>(
         constants: &Self::Constants<L>,
-        estimate: &Self::Obs<L>,
-        memory: &mut Self::Memory<L>,
-    ) -> (Self::Action<L>, L::Mask);
+        obs: &Self::Obs<L>,
+        action: &Self::Action<L>,
+        [first, second]: [L; 2],
+    ) -> Self::Obs<L> {
+        let sigma = Self::noise(constants, obs);
+        Self::step(obs, action, [first * sigma, second * sigma])
+    }
+
+    /// A step without noise: what a perfect model would say.
+    #[inline(always)]
+    fn predict<L: Lane>(obs: &Self::Obs<L>, action: &Self::Action<L>) -> Self::Obs<L> {
+        Self::step(obs, action, [obs.as_ref()[0].constant(0.0); 2])
+    }
 
     /// The settings in every lane. `like` only says where the lanes live.
     #[inline(always)]

@@ -1,6 +1,6 @@
 //! A point-mass drone that follows a circling target through gusts, and its PD controller.
 
-use super::Plant;
+use super::{Facts, Plant};
 use crate::lane::Lane;
 
 const DT: f32 = 0.1;
@@ -12,7 +12,7 @@ const START_RADIUS: f32 = 5.0;
 const ESCAPE_RADIUS: f32 = 25.0;
 /// The target turns by 0.04 rad a step. cos − 1 keeps more digits than cos, so the orbit does not spiral.
 const TURN_SIN: f32 = 0.039_989_334;
-const TURN_COS_MINUS_ONE: f32 = -7.998_933_4e-4;
+const TURN_COS_MINUS_ONE: f32 = -7.998_933e-4;
 
 /// The drone's weather and the gains of its controller.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -37,19 +37,19 @@ impl Default for Uav {
 
 impl Plant for Uav {
     type Constants<T: Copy> = [T; 5];
-    type State<T: Copy> = [T; 6];
     type Obs<T: Copy> = [T; 6];
     type Action<T: Copy> = [T; 2];
     /// The target as estimated at the previous call.
     type Memory<T: Copy> = [T; 2];
 
-    fn observation_names(&self) -> &'static [&'static str] {
-        &["x", "y", "vx", "vy", "tx", "ty"]
-    }
-
-    fn action_names(&self) -> &'static [&'static str] {
-        &["ax", "ay"]
-    }
+    const FACTS: Facts = Facts {
+        observation: &["x", "y", "vx", "vy", "tx", "ty"],
+        action: &["ax", "ay"],
+        position: 2,
+        controlled: true,
+        discrete: false,
+        random_lifetime: 200.0,
+    };
 
     fn constants(&self) -> [f32; 5] {
         let (kp, kd) = (self.omega_n * self.omega_n, 2.0 * self.zeta * self.omega_n - f64::from(DRAG));
@@ -67,28 +67,31 @@ impl Plant for Uav {
     }
 
     #[inline(always)]
-    fn observe<L: Lane>(state: &[L; 6]) -> [L; 6] {
-        *state
-    }
-
-    #[inline(always)]
-    fn step<L: Lane>(constants: &[L; 5], state: &[L; 6], action: &[L; 2], normal: [L; 2]) -> [L; 6] {
+    fn noise<L: Lane>(constants: &[L; 5], obs: &[L; 6]) -> L {
         let [mean_noise, gust_noise, turns_per_metre, ..] = *constants;
-        let field = (state[0] * turns_per_metre).sin_turns() * (state[1] * turns_per_metre).sin_turns();
-        let sigma = mean_noise + gust_noise * field;
-        let [vx, vy] = accelerate(state, action);
-        advance(state, [vx + normal[0] * sigma, vy + normal[1] * sigma])
+        mean_noise + gust_noise * ((obs[0] * turns_per_metre).sin_turns() * (obs[1] * turns_per_metre).sin_turns())
     }
 
     #[inline(always)]
-    fn predict<L: Lane>(obs: &[L; 6], action: &[L; 2]) -> [L; 6] {
-        advance(obs, accelerate(obs, action))
+    fn step<L: Lane>(&[x, y, vx, vy, tx, ty]: &[L; 6], &[ax, ay]: &[L; 2], [wx, wy]: [L; 2]) -> [L; 6] {
+        let (ax, ay, keep) = (ax.clip(MAX_ACCELERATION), ay.clip(MAX_ACCELERATION), 1.0 - DRAG * DT);
+        let ([vx, vy], _) = limit([vx * keep + ax * DT + wx, vy * keep + ay * DT + wy], MAX_SPEED);
+        let (dx, dy) = (tx * TURN_COS_MINUS_ONE - ty * TURN_SIN, ty * TURN_COS_MINUS_ONE + tx * TURN_SIN);
+        [x + vx * DT, y + vy * DT, vx, vy, tx + dx, ty + dy]
     }
 
     #[inline(always)]
-    fn miss<L: Lane>(&[x, y, _, _, tx, ty]: &[L; 6]) -> (L, L::Mask) {
-        let distance = length([x - tx, y - ty]);
-        (distance, !distance.at_most(distance.constant(ESCAPE_RADIUS)))
+    fn distance<L: Lane>(&[x, y, _, _, tx, ty]: &[L; 6]) -> L {
+        length([x - tx, y - ty])
+    }
+
+    #[inline(always)]
+    fn ended<L: Lane>(obs: &[L; 6]) -> L::Mask {
+        !Self::distance(obs).at_most(obs[0].constant(ESCAPE_RADIUS))
+    }
+
+    fn reward(_: &[f32], _: &[f32], next: &[f32]) -> f64 {
+        -libm::hypot((next[0] - next[4]).into(), (next[1] - next[5]).into())
     }
 
     #[inline(always)]
@@ -111,22 +114,6 @@ impl Plant for Uav {
     }
 }
 
-/// The velocity after drag and the clipped action.
-#[inline(always)]
-fn accelerate<L: Lane>(state: &[L; 6], action: &[L; 2]) -> [L; 2] {
-    let (low, high) = (state[0].constant(-MAX_ACCELERATION), state[0].constant(MAX_ACCELERATION));
-    let keep = 1.0 - DRAG * DT;
-    [state[2] * keep + action[0].max(low).min(high) * DT, state[3] * keep + action[1].max(low).min(high) * DT]
-}
-
-/// Moves the drone at `velocity`, as far as its speed limit allows, and turns the target.
-#[inline(always)]
-fn advance<L: Lane>(&[x, y, _, _, tx, ty]: &[L; 6], velocity: [L; 2]) -> [L; 6] {
-    let ([vx, vy], _) = limit(velocity, MAX_SPEED);
-    let (dx, dy) = (tx * TURN_COS_MINUS_ONE - ty * TURN_SIN, ty * TURN_COS_MINUS_ONE + tx * TURN_SIN);
-    [x + vx * DT, y + vy * DT, vx, vy, tx + dx, ty + dy]
-}
-
 /// Scales a vector down to length `most`, and says where it was longer.
 #[inline(always)]
 fn limit<L: Lane>([x, y]: [L; 2], most: f32) -> ([L; 2], L::Mask) {
@@ -143,5 +130,5 @@ fn length<L: Lane>([x, y]: [L; 2]) -> L {
 
 #[inline(always)]
 fn polar<L: Lane>(radius: L, turns: L) -> [L; 2] {
-    [radius * (turns + 0.25).sin_turns(), radius * turns.sin_turns()]
+    [radius * turns.cos_turns(), radius * turns.sin_turns()]
 }

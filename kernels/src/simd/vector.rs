@@ -6,7 +6,7 @@ use std::ops::{Add, BitAnd, BitOr, Div, Mul, Not, Sub};
 
 use pulp::Simd;
 
-use crate::lane::Lane;
+use crate::lane::{Components, Lane};
 
 /// The width of the widest vector.
 pub(crate) const MAX_LANES: usize = 16;
@@ -39,6 +39,36 @@ impl<S: Simd> F32s<S> {
     #[inline(always)]
     pub fn store(self, values: &mut [f32]) {
         values[..Self::LANES].copy_from_slice(self.lanes());
+    }
+
+    /// As many of `values` as there are, up to a vector's worth, and then zeros.
+    #[inline(always)]
+    pub fn load_some(simd: S, values: &[f32]) -> Self {
+        Self(simd, simd.partial_load_f32s(&values[..values.len().min(Self::LANES)]))
+    }
+
+    #[inline(always)]
+    pub fn store_some(self, values: &mut [f32]) {
+        let length = values.len().min(Self::LANES);
+        self.0.partial_store_f32s(&mut values[..length], self.1);
+    }
+
+    /// Component by component, from one row of values for each lane. Further lanes hold zeros.
+    #[inline(always)]
+    pub fn gather<'a, C: Components<Self>>(simd: S, rows: impl Iterator<Item = &'a [f32]>) -> C {
+        let mut components = C::filled(Self::splat(simd, 0.0));
+        for (lane, row) in rows.take(Self::LANES).enumerate() {
+            for (component, &value) in components.as_mut().iter_mut().zip(row) {
+                component.lanes_mut()[lane] = value;
+            }
+        }
+        components
+    }
+
+    /// One lane of each component.
+    #[inline(always)]
+    pub fn lane_of(components: &[Self], lane: usize) -> impl Iterator<Item = f32> {
+        components.iter().map(move |component| component.lanes()[lane])
     }
 
     #[inline(always)]

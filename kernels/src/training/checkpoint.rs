@@ -1,7 +1,7 @@
 //! The state of a training between two updates.
 
 use super::EpochLoss;
-use crate::model::{Model, Shape, WeightsError, read_tensors, write_tensors};
+use crate::model::{Model, Shape, TensorFile, WeightsError, write_tensors};
 
 const PREFIXES: [&str; 3] = ["", "adam_mean.", "adam_square."];
 
@@ -41,12 +41,14 @@ impl Checkpoint {
         let losses = epochs.iter().flat_map(|epoch| [epoch.train_loss, epoch.val_loss.unwrap_or(f64::NAN)]);
         let note: Vec<String> = [*updates as f64, *loss_sum].into_iter().chain(losses).map(|x| x.to_string()).collect();
         let sets: Vec<(&str, &[f32])> = PREFIXES.into_iter().zip(self.state.iter().map(Vec::as_slice)).collect();
-        write_tensors(self.shape, &sets, note.join(" "))
+        write_tensors(&self.shape.layers(), &sets, note.join(" "))
     }
 
     /// The reverse of [`Checkpoint::to_bytes`].
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, WeightsError> {
-        let (shape, state, note) = read_tensors(bytes, PREFIXES)?;
+        let file = TensorFile::new(bytes)?;
+        let shape = file.model_shape()?;
+        let (state, note) = file.read(&shape.layers(), PREFIXES)?;
         let numbers: Vec<f64> =
             note.split(' ').map(str::parse).collect::<Result<_, _>>().map_err(|_| WeightsError::DamagedNote)?;
         let ([[updates, loss_sum], losses @ ..], []) = numbers.as_chunks() else {

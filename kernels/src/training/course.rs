@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use super::checkpoint::Record;
-use super::{BETA_1, BETA_2, Checkpoint, EpochLoss, Schedule, TrainJob, Trained, Training, Transitions};
+use super::{Checkpoint, EpochLoss, Schedule, TrainJob, Trained, Training, Transitions, debiased};
 use crate::model::Model;
 use crate::random::{Purpose, Stream};
 use crate::simd::InstructionSet;
@@ -104,8 +104,8 @@ impl Course {
                 Schedule::Cosine => (1.0 + libm::cos(std::f64::consts::PI * before / all)) / 2.0,
                 Schedule::Constant => 1.0,
             };
-            let filled = |beta| 1.0 - libm::pow(beta, before + 1.0);
-            Update { rows, rate: (lr * share / filled(BETA_1)) as f32, debias: (1.0 / filled(BETA_2).sqrt()) as f32 }
+            let (rate, debias) = debiased(lr * share, before + 1.0);
+            Update { rows, rate, debias }
         };
         Leg { data: &self.data, updates: self.batches().take(length).enumerate().map(update).collect() }
     }
@@ -187,34 +187,7 @@ fn run_legs(
     Ok(())
 }
 
-/// The order of `rows` rows in an epoch (Fisher and Yates).
-fn shuffled(rows: usize, seed: u64, epoch: usize) -> Vec<u32> {
-    let stream = Stream { seed, purpose: Purpose::Shuffle };
-    let draws = (0..).flat_map(|position| {
-        let [a, b, c, d] = stream.words(epoch as u32, position).map(u128::from);
-        [a << 32 | b, c << 32 | d]
-    });
-    let mut order: Vec<u32> = (0..rows as u32).collect();
-    for (i, draw) in (1..rows).zip(draws) {
-        order.swap(i, ((draw * (i as u128 + 1)) >> 64) as usize);
-    }
-    order
-}
-
-#[cfg(test)]
-mod tests {
-    use std::collections::HashMap;
-
-    use super::shuffled;
-
-    #[test]
-    fn every_order_is_equally_likely() {
-        let mut counts: HashMap<Vec<u32>, f64> = HashMap::new();
-        for epoch in 0..24_000 {
-            *counts.entry(shuffled(4, 5, epoch)).or_default() += 1.0;
-        }
-        let chi_square: f64 = counts.values().map(|count| (count - 1000.0).powi(2) / 1000.0).sum();
-        assert_eq!(counts.len(), 24);
-        assert!(chi_square < 49.7, "{chi_square} is past the 0.999 quantile for 23 degrees of freedom");
-    }
+/// The order of `rows` rows in an epoch.
+pub(crate) fn shuffled(rows: usize, seed: u64, epoch: usize) -> Vec<u32> {
+    Stream { seed, purpose: Purpose::Shuffle }.shuffled(epoch as u32, rows)
 }

@@ -1,7 +1,7 @@
 //! The transitions that a model learns from.
 
 use super::Training;
-use crate::episodes::{Episode, Recorder};
+use crate::episodes::{Actor, Episode, Recorder};
 use crate::random::{Purpose, Stream};
 use crate::simd::InstructionSet;
 use crate::{Control, Error};
@@ -19,7 +19,8 @@ impl Transitions {
     pub fn collect(training: &Training, set: InstructionSet, control: &Control) -> Result<(Self, Self), Error> {
         let shape = training.shape();
         let stream = Stream { seed: training.seed, purpose: Purpose::TrainingData };
-        let mut episodes = Recorder::new(set, training.env, training.behaviour, stream, training.episode_steps);
+        let actor = Actor::new(&training.env, training.behaviour, control)?;
+        let mut episodes = Recorder::new(set, training.env, actor, stream, training.episode_steps);
         let mut record = |count: usize, most_rows: usize| {
             let mut data = Self { values: Vec::new(), obs: shape.obs, action: shape.action };
             for _ in 0..count {

@@ -5,11 +5,14 @@ mod course;
 mod data;
 
 pub use checkpoint::Checkpoint;
+#[cfg(test)]
+pub(crate) use course::shuffled;
 pub(crate) use course::{Course, Leg, Stack, Update, drive};
 pub(crate) use data::Transitions;
 
-use crate::model::{Model, Shape};
-use crate::plant::{Behaviour, Env};
+use crate::episodes::Behaviour;
+use crate::model::{Model, ModelKind, Shape};
+use crate::plant::Env;
 
 /// Adam's decay rates, and the term that keeps its quotient finite.
 pub(crate) const BETA_1: f64 = 0.9;
@@ -17,6 +20,12 @@ pub(crate) const BETA_2: f64 = 0.999;
 pub(crate) const EPSILON: f64 = 1e-8;
 /// Added to the gradient's norm before `grad_clip` is divided by it.
 pub(crate) const CLIP_EPSILON: f64 = 1e-6;
+
+/// The learning rate and the factor on √square that undo the bias of Adam's moments at update `count`, from 1.
+pub(crate) fn debiased(lr: f64, count: f64) -> (f32, f32) {
+    let filled = |beta| 1.0 - libm::pow(beta, count);
+    ((lr / filled(BETA_1)) as f32, (1.0 / filled(BETA_2).sqrt()) as f32)
+}
 
 /// How the learning rate changes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,6 +53,8 @@ pub struct Training {
     pub val_fraction: f64,
     /// Train on exactly this many transitions (at least 1), from as many episodes as it takes.
     pub train_transitions: Option<usize>,
+    /// The kind of model.
+    pub model: ModelKind,
     /// Units of each hidden layer.
     pub hidden: usize,
     /// Components of the latent state.
@@ -72,6 +83,7 @@ impl Default for Training {
             episode_steps: 700,
             val_fraction: 0.1,
             train_transitions: None,
+            model: ModelKind::Mlp,
             hidden: 128,
             latent: 32,
             epochs: 150,
@@ -87,7 +99,7 @@ impl Default for Training {
 impl Training {
     /// The sizes of the model.
     pub fn shape(&self) -> Shape {
-        Shape::new(&self.env, self.hidden, self.latent)
+        Shape::new(&self.env, self.model, self.hidden, self.latent)
     }
 
     fn validation_episodes(&self) -> usize {
@@ -100,9 +112,10 @@ impl Training {
         self.train_transitions.map_or(episodes as f64 * self.episode_steps as f64, |count| count as f64)
     }
 
-    /// The work on the CPU, in multiply-adds of a large product, if no episode ends early.
+    /// The work on the CPU, in multiply-adds of a large product.
     pub fn cost(&self) -> f64 {
-        let (shape, rows) = (self.shape(), self.most_transitions());
+        let typical = self.env.typical_steps(self.behaviour, self.episode_steps) / self.episode_steps as f64;
+        let (shape, rows) = (self.shape(), self.most_transitions() * self.train_transitions.map_or(typical, |_| 1.0));
         let row = (shape.training_multiply_adds() + 150 * shape.hidden + 3000) as f64;
         let update = 40.0 * shape.parameters() as f64 + 30_000.0;
         2000.0 * rows + self.epochs as f64 * (rows * row + (rows / self.batch as f64).ceil() * update)

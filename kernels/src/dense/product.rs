@@ -11,7 +11,7 @@ use crate::simd::{F32s, Isa};
 
 /// The broadcast factor.
 #[derive(Clone, Copy)]
-pub(super) struct Left<'a> {
+pub(crate) struct Left<'a> {
     values: &'a [f32],
     rows: usize,
     depth: usize,
@@ -37,7 +37,7 @@ impl<'a> Left<'a> {
 
 /// What each sum starts from.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Start {
+pub(crate) enum Start {
     Zero,
     /// The row of `right` after the last one that is multiplied.
     Bias,
@@ -46,7 +46,7 @@ pub(super) enum Start {
 }
 
 /// What becomes of a finished sum.
-pub(super) enum Finish<'a> {
+pub(crate) enum Finish<'a> {
     Store,
     Silu,
     /// Also stores the derivative, in a matrix of `out`'s shape.
@@ -72,7 +72,7 @@ struct Operands<'a> {
 }
 
 /// Fills `right.columns()` columns of `out`, from row `first_row` on.
-pub(super) fn product<S: Isa>(
+pub(crate) fn product<S: Isa>(
     simd: S,
     left: Left,
     right: &Matrix,

@@ -1,17 +1,6 @@
-//! What the closed-loop study reports. A figure that does not exist is `None`.
+//! What the closed-loop and tracking studies report. A figure that does not exist is `None`.
 
-/// Whether a cell has its metrics, and if not, why.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Status {
-    /// It has.
-    Ok,
-    /// No such link exists.
-    Infeasible(String),
-    /// The training, or an estimate, stopped being finite.
-    Diverged(String),
-    /// Too few episodes lasted until there was something to measure.
-    NoSurvivors(String),
-}
+use crate::{Coverage, Status};
 
 /// A figure with its standard error, the episode being the unit.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -22,7 +11,8 @@ pub struct Estimate {
     pub se: Option<f64>,
 }
 
-/// The metrics of a cell, over the measured steps of the episodes that outlasted the warm-up.
+/// The metrics of a cell, over the measured steps of the episodes that outlasted the warm-up. Under tracking,
+/// those of distance and saturation are absent, and an escape is the replayed episode's own end.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Metrics {
     /// Mean squared error of the estimate per component, pooled over steps.
@@ -51,7 +41,9 @@ pub struct Metrics {
     pub saturation_rate: Option<f64>,
     /// Steps since the last arrival, pooled over steps.
     pub mean_age: Estimate,
-    /// Their maximum.
+    /// `mean_age` and the delay.
+    pub mean_generation_age: Option<f64>,
+    /// The most steps since an arrival.
     pub max_age: Option<u64>,
     /// The mean age in closed form.
     pub stationary_age: Option<f64>,
@@ -65,25 +57,50 @@ pub struct Metrics {
     pub measured_steps: Option<u64>,
     /// `measured_steps` as a share of what they would be without escapes on the link.
     pub measured_fraction: Option<f64>,
+    /// Under a timetable: the coefficient of variation of the gaps between attempts.
+    pub interval_cv: Option<f64>,
+    /// Under a trigger that reads U: Pearson's correlation of U and the age.
+    pub u_age_corr: Option<f64>,
+    /// Under a trigger: the share of attempts that it alone brought about. At 0 the cell is its age threshold.
+    pub active_share: Option<f64>,
+    /// Under a trigger: its signal's median on the link over that in the calibration, as the median over ages 1, 2,
+    /// 4, 8 and 16 that have 20 samples.
+    pub transfer: Option<f64>,
+    /// Under a trigger: the share of calibration episodes that lasted long enough.
+    pub calibration_survival: Option<f64>,
+    /// If asked for.
+    pub forecast: Forecast,
+}
+
+/// Forecasts of `est_nmse`: Σ P(age = h) g(h + delay), with g the estimator's error curve from a quantised start, flat
+/// past `max_horizon`. Each is absent where more than 2% of its ages lie past that, and under a naive delay.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Forecast {
+    /// From the stationary law of the age.
+    pub nmse: Option<f64>,
+    /// The share of that law past `max_horizon`.
+    pub tail_mass: Option<f64>,
+    /// From the law under independent losses at the same rate.
+    pub iid_nmse: Option<f64>,
+    /// From the measured ages.
+    pub measured_nmse: Option<f64>,
+    /// `nmse` less g at the mean age.
+    pub jensen_gap: Option<f64>,
 }
 
 /// The result of one cell.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Outcome {
     /// Whether it has its metrics.
     pub status: Status,
     /// Those that exist.
     pub metrics: Metrics,
+    /// Under the conformal trigger.
+    pub coverage: Option<Coverage>,
     /// If asked for: each episode that was started.
     pub episodes: Vec<EpisodeRow>,
     /// If asked for, and the status is `Ok`: each age that occurred, in rising order.
     pub by_age: Vec<AgeRow>,
-}
-
-impl From<Status> for Outcome {
-    fn from(status: Status) -> Self {
-        Self { status, metrics: Metrics::default(), episodes: Vec::new(), by_age: Vec::new() }
-    }
 }
 
 /// One episode of a cell. The means are over its measured steps, and absent if it diverged or has none.
@@ -118,6 +135,10 @@ pub struct AgeRow {
     pub age: u64,
     /// Steps scored at this age.
     pub steps: u64,
+    /// Their share of all steps.
+    pub share: f64,
+    /// That share in the stationary law, where there is a closed form.
+    pub stationary_share: Option<f64>,
     /// Their mean squared error per component.
     pub est_mse: f64,
     /// `est_mse` over `obs_var`.
@@ -143,7 +164,7 @@ pub struct TraceStep {
     pub delivered: bool,
     /// Steps since the last arrival.
     pub age: u64,
-    /// True distance to the target.
+    /// True distance to the target; zero for a plant that has none.
     pub dist: f32,
     /// Mean squared error of the estimate per component.
     pub est_mse: f32,

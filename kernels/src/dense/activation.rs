@@ -1,7 +1,9 @@
-//! SiLU, x σ(x), with one division and no exponential.
+//! The exponential, the sigmoid σ and SiLU, x σ(x), each with one division.
 //!
 //! Write e⁻ˣ = 2ⁿ 2ᶠ with n whole and |f| ≤ ½, and 2ᶠ ≈ (E + O)/(E − O), a rational function with an even part E
 //! and an odd part O. Then σ(x) = (E − O)/((E − O) + 2ⁿ (E + O)): the sigmoid's own division serves for both.
+
+use std::f32::consts::LOG2_E;
 
 use crate::lane::Lane;
 use crate::simd::{F32s, Isa};
@@ -14,27 +16,39 @@ const ROUND: f32 = 12_582_912.0 + 127.0;
 const EVEN: f32 = 25.039_127;
 const ODD: f32 = 8.677_846;
 
+/// 2ⁿ, E + O and E − O for 2 to the power `x` · `to_base_2`.
 #[inline(always)]
-fn sigmoid<S: Isa>(x: F32s<S>) -> F32s<S> {
-    let simd = x.0;
-    // Whatever the clamp makes of a NaN, the factor x in SiLU keeps it.
-    let (clamped, to_base_2) = (x.clamp_number(REACH), x.constant(-std::f32::consts::LOG2_E));
-    let rounded = clamped.mul_add(to_base_2, x.constant(ROUND));
-    let f = clamped.mul_add(to_base_2, x.constant(ROUND) - rounded);
+fn exp_parts<S: Isa>(x: F32s<S>, to_base_2: f32) -> [F32s<S>; 3] {
+    let (simd, to_base_2) = (x.0, x.constant(to_base_2));
+    let rounded = x.mul_add(to_base_2, x.constant(ROUND));
+    let f = x.mul_add(to_base_2, x.constant(ROUND) - rounded);
     let power = F32s::from_bits(simd, simd.wrapping_dyn_shl_u32s(rounded.to_bits(), simd.splat_u32s(23)));
     let even = f.mul_add(f, x.constant(EVEN));
-    let (above, below) = (f.mul_add(x.constant(ODD), even), f.mul_add(x.constant(-ODD), even));
+    [power, f.mul_add(x.constant(ODD), even), f.mul_add(x.constant(-ODD), even)]
+}
+
+/// eˣ, for |x| up to 80.
+#[inline(always)]
+pub(crate) fn exp<S: Isa>(x: F32s<S>) -> F32s<S> {
+    let [power, above, below] = exp_parts(x, LOG2_E);
+    power * (above / below)
+}
+
+/// What it makes of a NaN depends on the instruction set. In SiLU, the factor x keeps it one.
+#[inline(always)]
+pub(crate) fn sigmoid<S: Isa>(x: F32s<S>) -> F32s<S> {
+    let [power, above, below] = exp_parts(x.clamp_number(REACH), -LOG2_E);
     below / power.mul_add(above, below)
 }
 
 #[inline(always)]
-pub(super) fn silu<S: Isa>(x: F32s<S>) -> F32s<S> {
+pub(crate) fn silu<S: Isa>(x: F32s<S>) -> F32s<S> {
     x * sigmoid(x)
 }
 
 /// SiLU and its derivative, σ + x σ (1 − σ).
 #[inline(always)]
-pub(super) fn silu_and_slope<S: Isa>(x: F32s<S>) -> (F32s<S>, F32s<S>) {
+pub(crate) fn silu_and_slope<S: Isa>(x: F32s<S>) -> (F32s<S>, F32s<S>) {
     let sigmoid = sigmoid(x);
     let value = x * sigmoid;
     (value, value.mul_add(x.constant(1.0) - sigmoid, sigmoid))

@@ -10,7 +10,7 @@ struct Line([f32; MAX_LANES]);
 
 /// Each row is padded with zeros to whole vectors. The kernels keep that padding zero.
 #[derive(Clone)]
-pub(super) struct Matrix {
+pub(crate) struct Matrix {
     lines: Vec<Line>,
     rows: usize,
     columns: usize,
@@ -86,7 +86,7 @@ impl Matrix {
 
 /// A sum of squares in which each term goes to the part that its column names, whatever the width of a vector.
 #[derive(Default)]
-pub(super) struct SquareSum([f32; MAX_LANES]);
+pub(crate) struct SquareSum([f32; MAX_LANES]);
 
 impl SquareSum {
     /// Adds a padded row.

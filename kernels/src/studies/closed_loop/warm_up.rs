@@ -2,10 +2,9 @@
 
 use rayon::prelude::*;
 
-use super::Scenario;
-use crate::episodes::{Informed, append};
-use crate::plant::{Behaviour, Plant, with_plant};
-use crate::random::{Purpose, Stream};
+use crate::episodes::{Actor, Informed, Scenario};
+use crate::plant::{Plant, with_plant};
+use crate::random::{Purpose, episode_lanes};
 use crate::simd::{F32s, InstructionSet, Isa, with_isa};
 use crate::{Control, Error};
 
@@ -13,19 +12,20 @@ use crate::{Control, Error};
 #[derive(Default)]
 pub(crate) struct Survivors {
     pub episodes: Vec<u32>,
-    /// For each of them, the plant's state and the controller's memory.
+    /// For each of them, the observation and the controller's memory.
     pub starts: Vec<f32>,
 }
 
 impl Survivors {
     pub fn fly(
         scenario: &Scenario,
+        actor: &Actor,
         episodes: std::ops::Range<usize>,
         set: InstructionSet,
         control: &Control,
     ) -> Result<Self, Error> {
         let vectors: Vec<Self> = with_isa!(set, simd => with_plant!(&scenario.env, plant => {
-            let vector = |first| control.check().map(|()| fly_vector(simd, plant, scenario, first..episodes.end));
+            let vector = |first| control.check().map(|()| fly_vector(simd, plant, scenario, actor, first..episodes.end));
             episodes.clone().into_par_iter().step_by(lanes(simd)).map(vector).collect::<Result<_, _>>()?
         }));
         let mut all = Self::default();
@@ -41,9 +41,9 @@ impl Survivors {
         self.episodes.partition_point(|&episode| (episode as usize) < episodes)
     }
 
-    /// The numbers in one survivor's start.
-    pub fn width(&self) -> usize {
-        self.starts.len() / self.episodes.len()
+    /// The start of each survivor, from the one at place `first`.
+    pub fn starts_from(&self, first: usize) -> impl Iterator<Item = &[f32]> + Clone {
+        self.starts.chunks(self.starts.len() / self.episodes.len()).skip(first)
     }
 }
 
@@ -56,22 +56,23 @@ fn fly_vector<P: Plant, S: Isa>(
     simd: S,
     plant: &P,
     scenario: &Scenario,
+    actor: &Actor,
     episodes: std::ops::Range<usize>,
 ) -> Survivors {
     simd.compiled(
         #[inline(always)]
         || {
-            let stream = Stream { seed: scenario.seed, purpose: Purpose::Evaluation };
-            let mut flight = Informed::new(simd, plant, Behaviour::Pd, stream, episodes.start as u32);
-            for _ in 0..scenario.warmup_steps {
+            let numbers = episode_lanes(simd, episodes.start as u32..u32::MAX);
+            let mut flight = Informed::new(simd, plant, actor, scenario.stream(Purpose::Evaluation), numbers);
+            while flight.steps < scenario.warmup_steps && flight.alive.any() {
                 flight.step();
             }
             let (mut survivors, alive) = (Survivors::default(), flight.alive.flags());
             for (lane, episode) in episodes.take(lanes(simd)).enumerate().filter(|&(lane, _)| alive.lanes()[lane] > 0.0)
             {
                 survivors.episodes.push(episode as u32);
-                append(&mut survivors.starts, flight.state.as_ref(), lane);
-                append(&mut survivors.starts, flight.memory.as_ref(), lane);
+                survivors.starts.extend(F32s::lane_of(flight.obs.as_ref(), lane));
+                survivors.starts.extend(F32s::lane_of(flight.memory.as_ref(), lane));
             }
             survivors
         },

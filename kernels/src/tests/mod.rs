@@ -1,0 +1,3 @@
+//! The same test bodies for every back end.
+
+pub(crate) mod reference;

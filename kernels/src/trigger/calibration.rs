@@ -1,0 +1,129 @@
+//! What U and the error look like at each age, on episodes of a stream of their own.
+
+use std::sync::{Arc, OnceLock};
+
+use super::envelope::Envelope;
+use super::{AGES, Coverage, ErrorTarget, Signal, Trigger};
+use crate::engine::Backend;
+use crate::episodes::{Actor, Behaviour, Recorder, Scenario, Windows};
+use crate::plant::Env;
+use crate::random::{Purpose, Stream};
+use crate::rollout::{Forecaster, Plan, Samples};
+use crate::{Control, Error, stats};
+
+/// The episodes and windows of the three sets: fit, quantile and test. No episode is in two of them.
+const SETS: [(usize, usize); 3] = [(128, 4096), (64, 2048), (64, 2048)];
+/// The least spread of a signal, so that z stays finite.
+const LEAST_SPREAD: f64 = 1e-6;
+
+/// The episodes that triggers are calibrated on: those of the model's own seed, weather and behaviour.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct CalibrationData {
+    /// The model's seed.
+    pub seed: u64,
+    /// The plant, in the weather of the training data.
+    pub env: Env,
+    /// What chooses the actions.
+    pub behaviour: Behaviour,
+}
+
+impl CalibrationData {
+    /// The predictions that a calibration makes.
+    pub const PREDICTIONS: usize = (SETS[0].1 + SETS[1].1 + SETS[2].1) * AGES;
+}
+
+/// The median and spread of a signal at each age, and all its z in rising order.
+struct Profile {
+    centres_and_spreads: Vec<(f64, f64)>,
+    scores: Vec<f64>,
+}
+
+/// One estimator's calibration. What the triggers derive from it is made when the first one asks.
+pub(crate) struct Calibration {
+    sets: [Samples; 3],
+    /// The share of the episodes drawn that lasted long enough.
+    pub survival: f64,
+    /// Whether all its roll-outs stayed finite.
+    pub finite: bool,
+    profiles: [OnceLock<Profile>; 3],
+    envelopes: [OnceLock<Envelope>; 2],
+}
+
+impl Calibration {
+    /// `None` if too few episodes last. The backend keeps it for the other cells of the model.
+    pub fn shared(
+        backend: &dyn Backend,
+        data: &CalibrationData,
+        &Scenario { warmup_steps, steps, .. }: &Scenario,
+        forecaster: Forecaster,
+        control: &Control,
+    ) -> Result<Arc<Option<Self>>, Error> {
+        let key = format!("{data:?} {warmup_steps} {steps} {}", forecaster.fingerprint());
+        backend.host().calibrations.get(key, || {
+            let stream = |purpose| Stream { seed: data.seed, purpose };
+            let (actor, length) = (Actor::new(&data.env, data.behaviour, control)?, warmup_steps + steps.max(AGES + 1));
+            let mut recorder = Recorder::new(backend.host().set, data.env, actor, stream(Purpose::Calibration), length);
+            let (mut sets, mut drawn) = (Vec::new(), 0.0);
+            for (index, (episodes, count)) in (0..).zip(SETS) {
+                let mut windows = Windows::new(&data.env, AGES);
+                let take = |episode| windows.add(&episode, warmup_steps);
+                let Some(share) = recorder.lasting(episodes, warmup_steps + AGES + 1, control, take)? else {
+                    return Ok(None);
+                };
+                drawn += episodes as f64 / share;
+                let windows = windows.draw(count, stream(Purpose::CalibrationWindows), index);
+                sets.push(Samples::take(Plan::new(data.env, &windows, forecaster), backend, control)?);
+            }
+            let survival = SETS.iter().map(|set| set.0 as f64).sum::<f64>() / drawn;
+            let (finite, (profiles, envelopes)) = (sets.iter().all(Samples::finite), Default::default());
+            Ok(sets.try_into().ok().map(|sets| Self { sets, survival, finite, profiles, envelopes }))
+        })
+    }
+
+    fn profile(&self, signal: Signal) -> &Profile {
+        let (slot, by_age) = match signal {
+            Signal::Uncertainty => (2, &self.sets[0].uncertainty),
+            Signal::Error(target) => (target as usize, &self.sets[0].errors[target as usize]),
+        };
+        self.profiles[slot].get_or_init(|| {
+            let floored = |(centre, spread): (f64, f64)| (centre, spread.max(LEAST_SPREAD));
+            let centres_and_spreads: Vec<_> =
+                by_age.iter().map(|values| floored(stats::centre_and_spread(values))).collect();
+            let scores = (by_age.iter().zip(&centres_and_spreads))
+                .flat_map(|(values, (centre, spread))| values.iter().map(move |value| (value - centre) / spread));
+            Profile { scores: stats::sorted(scores), centres_and_spreads }
+        })
+    }
+
+    fn envelope(&self, target: ErrorTarget) -> &Envelope {
+        self.envelopes[target as usize].get_or_init(|| Envelope::new(&self.sets, target))
+    }
+
+    /// The signal's median at an age from 1 to [`AGES`].
+    pub fn median(&self, signal: Signal, age: usize) -> f64 {
+        self.profile(signal).centres_and_spreads[age - 1].0
+    }
+
+    /// The trigger fires where its signal has reached the entry of the age, the first being that of age 1.
+    pub fn thresholds(&self, trigger: Trigger, obs_var: f64) -> [f32; AGES] {
+        std::array::from_fn(|index| match trigger {
+            Trigger::Uncertainty { nominal_age } => self.median(Signal::Uncertainty, nominal_age.clamp(1, AGES)),
+            Trigger::Residual { quantile: 0.0 } | Trigger::Oracle { quantile: 0.0, .. } => f64::NEG_INFINITY,
+            Trigger::Residual { quantile: 1.0 } | Trigger::Oracle { quantile: 1.0, .. } => f64::INFINITY,
+            Trigger::Residual { quantile } | Trigger::Oracle { quantile, .. } => {
+                let Profile { centres_and_spreads, scores } = self.profile(trigger.signal());
+                let (centre, spread) = centres_and_spreads[index];
+                centre + spread * stats::quantile(scores, quantile)
+            }
+            Trigger::Conformal { tolerance, alpha, target } => {
+                self.envelope(target).least_uncertainty(index, alpha, tolerance * obs_var)
+            }
+        } as f32)
+    }
+
+    /// How often a conformal trigger's bound holds on the test set.
+    pub fn coverage(&self, trigger: Trigger, obs_var: f64, with_rows: bool) -> Option<Coverage> {
+        let Trigger::Conformal { alpha, target, .. } = trigger else { return None };
+        Some(self.envelope(target).coverage(alpha, SETS[2].0, obs_var, with_rows))
+    }
+}
