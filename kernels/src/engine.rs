@@ -14,9 +14,6 @@ use crate::trigger::Calibration;
 
 /// A back end. Results depend on the work alone, never on what else is in the same call.
 pub trait Engine: Send + Sync {
-    /// The back end and kind of device, as part of the identity of its results: `cpu`, `torch-cpu` or `torch-cuda`.
-    fn identity(&self) -> &'static str;
-
     /// The device in words, for logs.
     fn describe(&self) -> String;
 
@@ -55,7 +52,6 @@ pub(crate) trait Backend: Send + Sync {
 
 /// What every back end has on the CPU.
 pub(crate) struct Host {
-    pub identity: &'static str,
     pub description: String,
     pub appetite: Appetite,
     /// For the light work: data, warm-ups, held-out sets.
@@ -66,18 +62,14 @@ pub(crate) struct Host {
 }
 
 impl Host {
-    pub fn new(identity: &'static str, description: String, appetite: Appetite, set: InstructionSet) -> Self {
+    pub fn new(description: String, appetite: Appetite, set: InstructionSet) -> Self {
         // Calls come model by model, so few are in use at a time: at most one a thread.
         let models = std::thread::available_parallelism().map_or(1, usize::from) + 2;
-        Self { identity, description, appetite, set, calibrations: Memo::new(models), curves: Memo::new(64 * models) }
+        Self { description, appetite, set, calibrations: Memo::new(models), curves: Memo::new(64 * models) }
     }
 }
 
 impl<B: Backend> Engine for B {
-    fn identity(&self) -> &'static str {
-        self.host().identity
-    }
-
     fn describe(&self) -> String {
         self.host().description.clone()
     }

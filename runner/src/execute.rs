@@ -152,7 +152,13 @@ impl Executor {
             }
         };
         let progress = |job: usize, share: f64| (job == 0).then(|| progress(share)).unwrap_or_default();
-        let control = Control { stop, checkpoint_every: STORE_EVERY, checkpoint: &checkpoint, progress: &progress };
+        let control = Control {
+            stop,
+            checkpoint_every: STORE_EVERY,
+            checkpoint: &checkpoint,
+            progress: &progress,
+            ..Control::none()
+        };
         let mut ending = Ok(());
         for (&id, trained) in ids.iter().zip(self.engine.train(jobs, &control)) {
             match trained {

@@ -24,7 +24,7 @@ impl CpuEngine {
     /// An engine on the given instruction set.
     pub fn new(set: InstructionSet) -> Self {
         let appetite = Appetite { models: 1, episodes: flight::TILE_EPISODES, call_per_thread: true };
-        Self(Host::new("cpu", format!("cpu ({set})"), appetite, set))
+        Self(Host::new(format!("cpu ({set})"), appetite, set))
     }
 
     /// One episode of a group's first cell, step by step, or why it never flew on the link.

@@ -4,10 +4,8 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use arrow::array::{ArrayRef, Float64Array, RecordBatch};
-use wmsweep_kernels::closed_loop::{
-    self as kernel, AgeRow, EpisodeRow, Estimator, Extras, Outcome, Scenario, TraceStep,
-};
-use wmsweep_kernels::{CpuEngine, InstructionSet, Model};
+use wmsweep_kernels::closed_loop::{self as kernel, AgeRow, EpisodeRow, Extras, Outcome, TraceStep};
+use wmsweep_kernels::{Control, CpuEngine, Estimator, InstructionSet, Model, Scenario, Status};
 
 use super::columns::Read::{Count, Flag, Real, Text};
 use super::columns::{self, Column, Heading, REASON_HELP, STATUS_HELP};
@@ -111,6 +109,7 @@ fn scenario(cell: &Cell) -> Scenario {
         warmup_steps: cell.int(Param::WarmupSteps),
         link_warmup_steps: cell.int(Param::LinkWarmupSteps),
         steps: cell.int(Param::Steps),
+        ..Scenario::default()
     }
 }
 
@@ -120,11 +119,11 @@ fn flight(cell: &Cell) -> kernel::Cell {
         "physics" => Estimator::Physics,
         _ => Estimator::Model,
     };
-    kernel::Cell { episodes: cell.int(Param::Episodes), link: specs::link(cell), estimator }
+    kernel::Cell { episodes: cell.int(Param::Episodes), link: specs::link(cell), estimator, forecast: false }
 }
 
 fn extras(tables: &[&str]) -> Extras {
-    Extras { episodes: tables.contains(&EPISODES), by_age: tables.contains(&BY_AGE) }
+    Extras { episodes: tables.contains(&EPISODES), by_age: tables.contains(&BY_AGE), envelope: false }
 }
 
 impl Study for ClosedLoop {
@@ -188,15 +187,20 @@ impl Study for ClosedLoop {
         let is_feasible = |flight: &kernel::Cell| flight.link.channel.infeasible().is_none();
         let flights: Vec<Vec<_>> =
             groups.iter().map(|group| group.cells.iter().map(flight).filter(is_feasible).collect()).collect();
-        let flown = groups.iter().zip(&flights).filter(|(_, cells)| !cells.is_empty()).map(|(group, cells)| {
-            kernel::Group { scenario: scenario(&group.cells[0]), model: group.model, cells, extras }
-        });
+        let flown =
+            groups.iter().zip(&flights).filter(|(_, cells)| !cells.is_empty()).map(|(group, cells)| kernel::Group {
+                scenario: scenario(&group.cells[0]),
+                model: group.model,
+                cells,
+                extras,
+                ..Default::default()
+            });
         let mut outcomes = tools.engine.closed_loop(&flown.collect::<Vec<_>>(), tools.control)?.into_iter().flatten();
 
         let cells = groups.iter().flat_map(|group| group.cells.iter().map(|cell| (cell, group.model)));
         let rows = cells.map(|(cell, model)| Row {
             cell: match specs::link(cell).channel.infeasible() {
-                Some(reason) => kernel::Status::Infeasible(reason).into(),
+                Some(reason) => Outcome { status: Status::Infeasible(reason), ..Outcome::default() },
                 None => outcomes.next().expect("an outcome for each cell flown"),
             },
             train_loss: model.and_then(|model| model.train_loss),
@@ -221,7 +225,8 @@ impl Study for ClosedLoop {
         if let Some(reason) = flight.link.channel.infeasible() {
             refuse!("the cell is infeasible: {reason}");
         }
-        let steps = match CpuEngine::new(InstructionSet::best()).trace(&scenario, model, &flight, episode)? {
+        let group = kernel::Group { scenario, model, cells: &[flight], ..Default::default() };
+        let steps = match CpuEngine::new(InstructionSet::best()).trace(&group, episode, &Control::none())? {
             Ok(steps) => steps,
             Err(status) => {
                 refuse!("episode {episode} never flew on the link: {}", columns::status(&status).1.unwrap_or_default())

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, BooleanArray, Float64Array, Int64Array, ListArray, StringArray, StructArray};
 use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::{DataType, Field};
-use wmsweep_kernels::closed_loop::Status;
+use wmsweep_kernels::Status;
 
 /// A column, apart from its values.
 #[derive(Clone)]

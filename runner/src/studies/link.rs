@@ -2,8 +2,7 @@
 
 use anyhow::Result;
 use arrow::array::ArrayRef;
-use wmsweep_kernels::closed_loop::Status;
-use wmsweep_kernels::{Link, StationaryAge};
+use wmsweep_kernels::{Link, Stationary, Status};
 
 use super::columns::Read::{Real, Text};
 use super::columns::{self, Column, Heading, REASON_HELP, STATUS_HELP};
@@ -15,15 +14,15 @@ pub struct LinkStudy;
 struct Outcome {
     status: Status,
     link: Option<Link>,
-    age: Option<StationaryAge>,
+    age: Option<Stationary>,
 }
 
 #[rustfmt::skip]
 const OUTCOME: &[Column<Outcome>] = &[
     Column("status", "", Text(|o| Some(columns::status(&o.status).0)), STATUS_HELP),
     Column("reason", "", Text(|o| columns::status(&o.status).1), REASON_HELP),
-    Column("attempt_rate", "1/step", Real(|o| Some(o.link?.attempt_rate())), "Attempts a step."),
-    Column("delivery_rate", "1/step", Real(|o| Some(o.link?.delivery_rate())), "Arrivals a step."),
+    Column("attempt_rate", "1/step", Real(|o| o.link?.attempt_rate()), "Attempts a step."),
+    Column("delivery_rate", "1/step", Real(|o| o.link?.delivery_rate()), "Arrivals a step."),
     Column("mean_age", "steps", Real(|o| Some(o.age?.mean)),
         "Stationary mean of the steps since an arrival; null if the link may never deliver again."),
     Column("age_var", "steps²", Real(|o| Some(o.age?.variance)), "Their variance."),
@@ -58,7 +57,7 @@ impl Study for LinkStudy {
     fn compute(&self, groups: &[Group], _: &Tools) -> Result<Vec<(&'static str, ArrayRef)>> {
         let outcome = |link: Link| match link.channel.infeasible() {
             Some(reason) => Outcome { status: Status::Infeasible(reason), link: None, age: None },
-            None => Outcome { status: Status::Ok, link: Some(link), age: link.stationary_age() },
+            None => Outcome { status: Status::Ok, link: Some(link), age: link.stationary() },
         };
         let outcomes: Vec<_> = groups.iter().flat_map(|group| group.cells).map(specs::link).map(outcome).collect();
         Ok(columns::arrays(OUTCOME, &outcomes))

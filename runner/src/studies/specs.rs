@@ -1,6 +1,6 @@
 //! From a cell to the kernels' descriptions that several studies share.
 
-use wmsweep_kernels::{Behaviour, Channel, Clock, Env, Link, Schedule, Shape, Training, Uav};
+use wmsweep_kernels::{Behaviour, Channel, Clock, Env, Link, ModelKind, Policy, Schedule, Shape, Training, Uav};
 
 use crate::params::{Cell, Param};
 
@@ -26,7 +26,7 @@ pub fn behaviour(cell: &Cell, param: Param) -> Behaviour {
 
 /// The sizes of a cell's model.
 pub fn shape(cell: &Cell) -> Shape {
-    Shape::new(&env(cell), cell.int(Param::Hidden), cell.int(Param::Latent))
+    Shape::new(&env(cell), ModelKind::Mlp, cell.int(Param::Hidden), cell.int(Param::Latent))
 }
 
 /// The training of a cell that has no `weights`.
@@ -39,6 +39,7 @@ pub fn training(cell: &Cell) -> Training {
         episode_steps: cell.int(Param::EpisodeSteps),
         val_fraction: cell.real(Param::ValFraction),
         train_transitions: cell.has(Param::TrainTransitions).then(|| cell.int(Param::TrainTransitions)),
+        model: ModelKind::Mlp,
         hidden: cell.int(Param::Hidden),
         latent: cell.int(Param::Latent),
         epochs: cell.int(Param::Epochs),
@@ -59,6 +60,7 @@ pub fn link(cell: &Cell) -> Link {
         channel: Channel { per: cell.real(Param::Per), burst_len, clock },
         phy_per: cell.real(Param::PhyPer),
         bits: cell.int(Param::Bits),
-        period: cell.int(Param::Period),
+        policy: Policy::periodic(cell.int(Param::Period)),
+        ..Link::PERFECT
     }
 }
