@@ -17,6 +17,7 @@ use parquet::errors::ParquetError;
 use parquet::file::metadata::KeyValue;
 use rayon::prelude::*;
 use serde_json::{Map, Value as Json, json};
+use tracing::info;
 
 use crate::grid::Row;
 use crate::params::{Cell, Kind, Param, Value};
@@ -25,6 +26,7 @@ use crate::signals;
 use crate::store::files::Draft;
 use crate::store::{CELL_ID, FORMAT, RESULTS, Run, Store, Survey, WriteError, parquet_options};
 use crate::studies::{Heading, TRAINING};
+use crate::words::counted;
 
 /// Rows gathered from the parts at once. It bounds the memory of a collection.
 const WINDOW: usize = 1 << 18;
@@ -34,6 +36,7 @@ const MODEL_ID: &str = "model_id";
 
 /// Writes all of a finished run's tables; the results come last, so that they vouch for the others.
 pub fn collect(sweep: &Sweep, store: &Store, run: &Run, survey: &Survey) -> Result<()> {
+    info!("collecting {}", counted(sweep.cells.rows.len(), "row"));
     let collector = Collector { sweep, run, survey };
     for (table, headings) in sweep.experiment.grid.study.cell_tables() {
         if sweep.experiment.grid.tables.contains(&table) {

@@ -26,6 +26,8 @@ const STORE_EVERY: Duration = Duration::from_secs(50);
 const CALL_SECONDS: f64 = 1.0;
 /// Bounds the memory of a call whose cells cost next to nothing.
 const CALL_CELLS: usize = 2048;
+/// How often a shard's failed calls are halved. It bounds the retries where every cell fails.
+const HALVINGS: usize = 32;
 
 /// How a task ended.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -72,6 +74,11 @@ impl Call {
         self.episodes += demand.episodes;
         self.keys.push(key);
         self.cells.push(cell);
+    }
+
+    fn split_off_half(&mut self) -> Call {
+        let half = self.cells.len() / 2;
+        Call { cells: self.cells.split_off(half), keys: self.keys.split_off(half), ..Call::default() }
     }
 
     /// Computes the cells as the rows of a part. `model` gives the model that a cell needs.
@@ -188,24 +195,30 @@ impl Executor {
         stored_model(&self.store, id)?.with_context(|| format!("model {id} vanished as soon as it was stored"))
     }
 
-    /// Computes a shard in short calls. A call that fails does not keep the others from running.
+    /// Computes a shard in short calls. One that fails is halved, so that a bad cell takes no others with it.
     fn shard(&self, points: &[u32], stop: &AtomicBool, progress: &(dyn Fn(f64) + Sync)) -> Result<()> {
         debug!("computing a shard of {} cells", points.len());
         let control = Control { stop, ..Control::none() };
         let least_episodes = self.engine.appetite().episodes;
         let (mut finished, mut stored_at, mut ending) = (Vec::new(), Instant::now(), Ok(()));
-        let mut call = Call::default();
+        let (mut call, mut halvings) = (Call::default(), 0);
         for (taken, &point) in (1..).zip(points) {
             call.push(&self.experiment, self.experiment.grid.cell(point));
             let is_full = call.cost >= CALL_SECONDS * self.rate && call.episodes >= least_episodes;
             if !is_full && call.cells.len() < CALL_CELLS && taken < points.len() {
                 continue;
             }
-            let (call, started) = (std::mem::take(&mut call), Instant::now());
-            let model = |id, cell: &Cell| self.model(id, cell, stop);
-            match without_panic(|| call.compute(&self.experiment, &*self.engine, &control, model)) {
-                Ok(rows) => finished.push(rows),
-                Err(error) => ending = ending.and(Err(error)),
+            let (mut calls, started) = (vec![std::mem::take(&mut call)], Instant::now());
+            while let Some(mut call) = calls.pop() {
+                let model = |id, cell: &Cell| self.model(id, cell, stop);
+                match without_panic(|| call.compute(&self.experiment, &*self.engine, &control, model)) {
+                    Ok(rows) => finished.push(rows),
+                    Err(error) if call.cells.len() > 1 && halvings < HALVINGS && !is_stop(&error) => {
+                        halvings += 1;
+                        calls.extend([call.split_off_half(), call]);
+                    }
+                    Err(error) => ending = ending.and(Err(error)),
+                }
             }
             if stop.load(Ordering::Relaxed) && taken < points.len() {
                 ending = ending.and(Err(EngineError::Stopped.into()));
@@ -236,4 +249,13 @@ fn without_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
         let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
         bail!("a bug in wmsweep: {}", text.unwrap_or("a panic"))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_panic_on_any_thread_becomes_an_error_with_its_message() {
+        let outcome = super::without_panic(|| Ok(rayon::join(|| (), || panic!("lane {} is lost", 3))));
+        assert_eq!(outcome.unwrap_err().to_string(), "a bug in wmsweep: lane 3 is lost");
+    }
 }

@@ -1,11 +1,15 @@
 //! `wmsweep trace`.
 
+use std::io::Write;
+use std::path::PathBuf;
+
 use anyhow::{Context, Result};
 use wmsweep_analysis::output::{Format, Output};
+use wmsweep_analysis::{flight, write_whole};
 
 use super::RunArgs;
 use crate::backend::Backend;
-use crate::error::refuse;
+use crate::error::{bad_input, refuse};
 use crate::execute::stored_model;
 use crate::grid::Expansion;
 use crate::plan::Experiment;
@@ -20,6 +24,9 @@ pub struct Args {
     /// Which of the cell's episodes, from 0
     #[arg(long, value_name = "K", default_value_t = 0)]
     episode: usize,
+    /// Draw the flight (truth, estimate, target, packets) into this SVG file instead of printing the table
+    #[arg(long, value_name = "FILE.svg", conflicts_with = "format")]
+    picture: Option<PathBuf>,
     /// How to print the table
     #[arg(long, value_enum, default_value_t)]
     format: Format,
@@ -27,6 +34,11 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<()> {
+        if let Some(path) =
+            self.picture.as_ref().filter(|path| !path.extension().is_some_and(|end| end.eq_ignore_ascii_case("svg")))
+        {
+            refuse!("--picture {}: the picture is an SVG file, so its name must end in .svg", path.display());
+        }
         let (store, latest) = self.run.open()?;
         let runs = if self.run.run.is_some() { vec![latest] } else { store.runs()? };
         let Some((run, experiment, point)) =
@@ -45,6 +57,11 @@ impl Args {
                 .with_context(|| format!("the cell's model is not stored. To continue:\n  {}", run.manifest.command))
         });
         let table = experiment.grid.study.trace(&cell, model.transpose()?.as_ref(), self.episode)?;
+        if let Some(path) = &self.picture {
+            let title = format!("Episode {} of {}", self.episode, experiment.grid.describe(point));
+            write_whole(path, flight(&table, &title).map_err(bad_input)?.as_bytes())?;
+            return Ok(writeln!(std::io::stdout(), "{}", path.display())?);
+        }
         let note =
             "The cell was computed by libtorch. This is its episode on the cpu back end, whose rounding differs.";
         let notes = (backend != Backend::Cpu).then(|| note.to_owned()).into_iter().collect();

@@ -16,9 +16,9 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use tracing::warn;
 
-pub use crew::Crew;
+use crew::Crew;
 pub use drive::Finished;
-pub use schedule::execute;
+use schedule::execute;
 pub use share::{Share, TaskOf};
 
 use crate::execute::Ending;
@@ -42,7 +42,7 @@ pub struct Request {
 
 /// What a worker tells the schedule.
 #[derive(Debug, Serialize, Deserialize)]
-pub enum Report {
+enum Report {
     /// This share of a task is done.
     Progress(usize, f64),
     /// A task has ended.
@@ -52,7 +52,7 @@ pub enum Report {
 }
 
 /// Those who do tasks.
-pub trait Workers {
+trait Workers {
     /// How many tasks they do at once.
     fn slots(&self) -> usize;
 

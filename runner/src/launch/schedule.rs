@@ -61,7 +61,13 @@ impl<'a> Schedule<'a> {
 }
 
 /// Has `workers` do all `tasks`. One that fails is recorded, and holds up only those that need its result.
-pub fn execute(tasks: &[Planned], workers: &mut dyn Workers, grid: &Grid, store: &Store, run: &Run) -> Result<()> {
+pub(super) fn execute(
+    tasks: &[Planned],
+    workers: &mut dyn Workers,
+    grid: &Grid,
+    store: &Store,
+    run: &Run,
+) -> Result<()> {
     let mut schedule = Schedule::new(tasks);
     let mut progress = Progress::new(tasks);
     let (mut running, mut failures) = (0, Vec::new());

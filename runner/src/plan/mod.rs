@@ -109,7 +109,8 @@ pub struct Sweep {
 }
 
 impl Sweep {
-    fn new(experiment: Experiment) -> Sweep {
+    /// Lays out an experiment.
+    pub fn new(experiment: Experiment) -> Sweep {
         let cells = Expansion::new(&experiment.grid, &experiment.numerics);
         let work = Work::new(&experiment, &cells);
         Sweep { experiment: Arc::new(experiment), cells, work }
