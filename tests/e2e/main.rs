@@ -1,3 +1,9 @@
 //! End-to-end tests, through the binary.
 
+mod cluster;
 mod common;
+mod errors;
+mod expansion;
+mod faults;
+mod grids;
+mod store;

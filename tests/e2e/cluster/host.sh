@@ -1,0 +1,59 @@
+#!/usr/bin/env bash
+# A host for the cluster tests: the first process of fresh network, host name, mount and process namespaces.
+#
+#   unshare --net --uts --mount-proc --pid --fork --kill-child host.sh NAME [SLURM_FOLDER]
+#
+# With a folder it also runs a one-node Slurm cluster of four CPUs, whose files go there. It prints "ready" and lives
+# until its input ends; everything that it started then dies with it. MPI and Slurm listen on every interface, and
+# here they find only the loopback.
+set -euo pipefail
+
+hostname "$1"
+ip link set lo up
+# The resolver ignores a host whose only address is 127.0.0.1, and Slurm's daemons then cannot look up their own.
+ip address add 127.0.0.2/8 dev lo
+
+eventually() {
+  for _ in {1..600}; do
+    "$@" && return
+    sleep 0.1
+  done
+  tail "$folder"/*.log >&2
+  exit 1
+}
+
+node_is_idle() { [[ $(sinfo --noheader --format=%t 2>/dev/null) == idle ]]; }
+
+if folder=${2:-} && [[ $folder ]]; then
+  mkdir -p "$folder"/{controller,node}
+  export SLURM_CONF=$folder/slurm.conf
+  cat >"$SLURM_CONF" <<CONF
+ClusterName=tests
+SlurmctldHost=$1(127.0.0.1)
+NodeName=$1 NodeAddr=127.0.0.1 CPUs=4 RealMemory=8000
+PartitionName=all Nodes=ALL Default=YES
+SlurmUser=root
+AuthInfo=socket=$folder/munge.socket
+StateSaveLocation=$folder/controller
+SlurmctldPidFile=$folder/controller.pid
+SlurmdSpoolDir=$folder/node
+SlurmdPidFile=$folder/node.pid
+# The machine may have fewer CPUs than the node, and no control groups to spare.
+SlurmdParameters=config_overrides
+ProctrackType=proctrack/linuxproc
+SelectType=select/cons_tres
+SelectTypeParameters=CR_CPU
+SchedulerParameters=sched_interval=1,batch_sched_delay=0
+MailProg=/bin/true
+CONF
+  mungekey --keyfile="$folder/munge.key"
+  munged --foreground --force --key-file="$folder/munge.key" --socket="$folder/munge.socket" \
+    --pid-file="$folder/munge.pid" --seed-file="$folder/munge.seed" &>"$folder/munged.log" &
+  eventually test -S "$folder/munge.socket"
+  slurmctld -D &>"$folder/slurmctld.log" &
+  slurmd -D &>"$folder/slurmd.log" &
+  eventually node_is_idle
+fi
+
+echo ready
+read -r _ || true

@@ -1,0 +1,113 @@
+//! Properties of expansion and of the cuts into shards and slices, against nested loops written the plain way.
+
+use std::collections::HashSet;
+
+use proptest::collection::vec;
+use proptest::option;
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use serde_json::{Value as Json, json};
+use wmsweep::backend::Backend;
+use wmsweep::grid::Grid;
+use wmsweep::params::Param;
+use wmsweep::plan::{Experiment, Sizing, Sweep, Task, cut_slices, cut_tasks};
+use wmsweep::store::{FORMAT, Frozen, Store};
+use wmsweep_kernels::Appetite;
+
+/// In declared order, with their defaults.
+const AXES: [(Param, i64); 4] = [(Param::Seed, 0), (Param::Epochs, 150), (Param::Bits, 32), (Param::Period, 1)];
+
+type Axes = [Option<Vec<i64>>; 4];
+
+fn axes() -> impl Strategy<Value = Axes> {
+    std::array::from_fn(|_| option::of(vec(1..5i64, 1..4)))
+}
+
+fn table(axes: &Axes) -> Json {
+    AXES.iter().zip(axes).filter_map(|((param, _), values)| Some((param.name(), json!(values.as_ref()?)))).collect()
+}
+
+fn sweep(grid: Json) -> Sweep {
+    let frozen = Frozen { format: FORMAT, name: "grid".to_owned(), numerics: Backend::Cpu.numerics(), grid };
+    Sweep::new(Experiment::thaw(&frozen).unwrap())
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 200, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn rows_are_those_of_nested_loops(
+        shared in axes(),
+        arms in vec((option::of(0..2usize), axes()), 1..4),
+        exclusions in vec(axes().prop_filter("has a key", |axes| axes.iter().any(Option::is_some)), 0..3),
+    ) {
+        let names = ["a", "b"];
+        let mut expected = Vec::new();
+        for (name, own) in &arms {
+            let axis = |i: usize| own[i].clone().or(shared[i].clone()).unwrap_or(vec![AXES[i].1]);
+            for a in axis(0) { for b in axis(1) { for c in axis(2) { for d in axis(3) {
+                let row = (name.map(|name| names[name]), [a, b, c, d]);
+                let drops = |axes: &Axes| axes.iter().zip(row.1).all(|(values, x)| values.as_ref().is_none_or(|v| v.contains(&x)));
+                if !exclusions.iter().any(drops) && !expected.contains(&row) {
+                    expected.push(row);
+                }
+            } } } }
+        }
+
+        let arm = |(name, axes): &(Option<usize>, Axes)| {
+            let mut arm = table(axes);
+            name.iter().for_each(|&name| arm["name"] = names[name].into());
+            arm
+        };
+        let (arms, exclusions): (Vec<_>, Vec<_>) = (arms.iter().map(arm).collect(), exclusions.iter().map(table).collect());
+        let sweep = sweep(json!({ "study": "closed-loop", "grid": table(&shared), "arm": arms, "exclude": exclusions }));
+        let (grid, cells) = (&sweep.experiment.grid, &sweep.cells);
+        let values = |grid: &Grid, point| AXES.map(|(param, _)| grid.cell(point).int::<i64>(param));
+        let rows: Vec<_> = cells.rows.iter().map(|row| (grid.arm_name(row.point), values(grid, row.point))).collect();
+        prop_assert_eq!(&rows, &expected);
+        prop_assert_eq!(cells.ids.len(), expected.iter().map(|row| row.1).collect::<HashSet<_>>().len());
+        prop_assert!(cells.rows.iter().all(|row| values(grid, cells.points[row.cell as usize]) == values(grid, row.point)));
+
+        let thawed = self::sweep(grid.freeze());
+        prop_assert_eq!((&thawed.cells.ids, thawed.experiment.grid.freeze()), (&cells.ids, grid.freeze()));
+    }
+
+    #[test]
+    fn every_cut_covers_each_cell_once(axes in axes(), workers in 1..40usize, stack in 1..4usize, rate in 1e7..1e12) {
+        let mut grid = table(&axes);
+        grid["estimator"] = json!(["model", "hold"]);
+        let sweep = sweep(json!({ "study": "closed-loop", "grid": grid }));
+        let empty = tempfile::tempdir().unwrap();
+        let store = Store::look(empty.path()).unwrap();
+        let survey = sweep.survey(&store).unwrap();
+        let pending = sweep.pending(&store, &survey, sweep.all()).unwrap();
+        let model = |point| {
+            let cell = sweep.experiment.grid.cell(point);
+            sweep.experiment.model_id(&cell, &sweep.experiment.demand(&cell))
+        };
+
+        let appetite = Appetite { models: stack, episodes: 48, call_per_thread: true };
+        let tasks = cut_tasks(&sweep, &pending, Sizing { workers, rate, appetite });
+        let (mut computed, mut trained) = (Vec::<u32>::new(), Vec::new());
+        for planned in &tasks {
+            match (&planned.task, planned.after.map(|after| &tasks[after].task)) {
+                (Task::Train(points), None) => trained.extend(points.iter().map(|&point| model(point))),
+                (Task::Shard(points), after) => {
+                    let ready: Vec<_> = match after {
+                        Some(Task::Train(points)) => points.iter().map(|&point| model(point)).collect(),
+                        _ => vec![None],
+                    };
+                    prop_assert!(points.iter().all(|&point| ready.contains(&model(point))));
+                    computed.extend(points);
+                }
+                _ => prop_assert!(false, "a training waits for nothing"),
+            }
+        }
+        computed.sort_unstable();
+        prop_assert_eq!(&computed, &sweep.cells.points);
+        prop_assert_eq!(trained, sweep.work.models.iter().map(|model| Some(model.id)).collect::<Vec<_>>());
+
+        let ends: Vec<_> = cut_slices(&sweep, &survey, &pending, workers).iter().map(|slice| slice.end).collect();
+        prop_assert!(ends.len() == workers && ends.is_sorted() && ends[workers - 1] == sweep.cells.ids.len());
+    }
+}

@@ -1,0 +1,207 @@
+//! The store: only what is missing is done, and the table is always exactly the latest grid's.
+
+use std::fs;
+
+use wmsweep::params::{Param, Unset};
+use wmsweep::store::open_results;
+
+use crate::common::{SMALL, Sandbox};
+
+fn grid(axes: &str) -> String {
+    format!("{SMALL}epochs = 2\nepisodes = 5\n{axes}\n")
+}
+
+#[test]
+fn a_second_run_does_only_what_is_missing() {
+    let sandbox = Sandbox::new();
+    let run = |axes: &str| sandbox.write("grid.toml", grid(axes)).ok("run grid.toml --out out");
+    let first = run("seed = [0, 1]\nperiod = [2, 4]");
+    first.says(&["to do: 2 models and 4 cells"]);
+    assert!(first.stdout.contains("4 rows in out/results.parquet") && first.stdout.contains("stats out --metric"));
+    assert!(fs::read_link(sandbox.path("out/results.parquet")).unwrap().is_relative());
+    run("seed = [0, 1]\nperiod = [2, 4]").says(&["nothing to do"]);
+
+    let grown = "seed = [2, 1, 0]\nperiod = [4, 3, 2]";
+    let plan = sandbox.write("grid.toml", grid(grown)).json("plan grid.toml --out out");
+    assert_eq!(["cells", "done", "missing", "models", "models_done"].map(|key| &plan[key]), [9, 4, 5, 3, 2]);
+    run(grown).says(&["to do: 1 model and 5 cells"]);
+    assert_eq!(sandbox.table("out/results.parquet"), sandbox.run(&grid(grown), "fresh"));
+
+    let parts = sandbox.files("out/store/parts");
+    assert!(!run("seed = 1\nperiod = 3").stderr.contains("to do:"));
+    assert_eq!(sandbox.table("out/results.parquet").numbers("period"), [3.0]);
+    assert_eq!((sandbox.files("out/store/parts"), sandbox.files("out/models").len()), (parts, 3));
+}
+
+/// Stored work is found by these. They may change only with the numerics version.
+#[test]
+fn identities_are_stable() {
+    let rows = Sandbox::new().run(&grid("per = 0.25\nestimator = 'model'"), "out");
+    assert_eq!(
+        [rows.texts("cell_id")[0], rows.texts("model_id")[0]],
+        ["fc3392a2f4343506e125109b990f6f83", "0a40fecf38fae5696c2fe12c8b3dd918"]
+    );
+}
+
+/// A value at its default is left out of an identity, so a default that changed would pass for the old one.
+#[test]
+fn defaults_never_change() {
+    let released = "seed=0 env=uav noise_std=0.15 wind_amp=0 wind_period=12 omega_n=2.5 zeta=1 model=mlp hidden=128 \
+        latent=32 behaviour=pd train_episodes=120 episode_steps=700 val_fraction=0.1 epochs=150 batch=256 lr=0.001 \
+        lr_schedule=cosine weight_decay=0 grad_clip=5 heldout_episodes=40 warmup_steps=400 link_warmup_steps=0 \
+        steps=300 episodes=100 per=0 burst_len=0 channel_clock=attempt phy_per=0 bits=32 policy=periodic period=1 \
+        estimator=model";
+    for (name, value) in released.split(' ').filter_map(|setting| setting.split_once('=')) {
+        let unset = Param::named(name).unwrap().declaration().unset;
+        assert!(matches!(unset, Unset::Is(default) if default.to_string() == value), "{name}");
+    }
+}
+
+#[test]
+fn tasks_of_any_count_in_any_order_give_the_same_table() {
+    let sandbox = Sandbox::new();
+    let expected = sandbox.run(&grid("seed = [0, 1, 2]\nperiod = [2, 4]\nestimator = ['model', 'hold']"), "whole");
+    for count in [1, 3, 20] {
+        for index in (0..count).rev() {
+            assert!(!sandbox.path(&format!("out{count}/results.parquet")).exists());
+            sandbox.ok(&format!("run grid.toml --out out{count} --task {index}/{count}"));
+        }
+        assert_eq!(sandbox.table(&format!("out{count}/results.parquet")), expected);
+    }
+    sandbox.ok("run grid.toml --out out3 --task 1/3").says(&["to do: 0 models and 0 cells"]);
+
+    // A task sees what other runs have done, before its array's plan was fixed and after.
+    sandbox.ok("run grid.toml --out mixed --set seed=2");
+    sandbox.ok("run grid.toml --out mixed --task 0/2");
+    sandbox.ok("run grid.toml --out mixed --set seed=[0,1]");
+    sandbox.ok("run grid.toml --out mixed --task 1/2").says(&["to do: 0 models and 0 cells"]);
+    assert_eq!(sandbox.table("mixed/results.parquet"), expected);
+}
+
+#[test]
+fn a_job_keeps_to_the_grid_that_its_first_task_found() {
+    let sandbox = Sandbox::new();
+    let expected = sandbox.run(&grid("seed = [0, 1, 2]"), "whole");
+    sandbox.ok("run grid.toml --out out --task 1/3 --job a");
+    sandbox.write("grid.toml", grid("seed = 7")).ok("run grid.toml --out out --task 0/3 --job a");
+    sandbox.write("grid.toml", "half edited [").ok("run grid.toml --out out --task 2/3 --job a");
+    assert_eq!(sandbox.table("out/results.parquet"), expected);
+}
+
+#[test]
+fn an_unfinished_run_has_a_status_and_a_partial_table_but_no_results() {
+    let sandbox = Sandbox::new();
+    let old = sandbox.write("old.toml", grid("seed = 9"));
+    old.ok("run old.toml --out out");
+    sandbox.write("new.toml", grid("seed = [0, 1]\nperiod = [2, 4]")).ok("run new.toml --out out --task 0/2");
+    assert!(!sandbox.path("out/results.parquet").exists(), "the old table must not pass for the new one");
+
+    let status = sandbox.json("status out");
+    assert_eq!(
+        ["cells", "done", "missing", "failed", "models", "models_done"].map(|key| &status[key]),
+        [4, 2, 2, 0, 2, 1]
+    );
+    assert!(status["complete"] == false && status["continue"].as_str().unwrap().contains("wmsweep run /"));
+    assert_eq!(sandbox.json("status out --run old")["complete"], true);
+    assert_eq!(sandbox.ok("status out --format csv").stdout.lines().count(), 2);
+    sandbox.fails("status out --run odl", 2, &["`new`, `old`"]);
+
+    sandbox.fails("collect out", 1, &["2 cells", "--partial", "wmsweep run"]);
+    assert!(sandbox.ok("collect out --partial").stdout.contains("2 of 4 rows in out/partial.parquet"));
+    assert_eq!(sandbox.table("out/partial.parquet").numbers("seed"), [0.0, 0.0]);
+    assert!(!sandbox.path("out/results.parquet").exists());
+
+    sandbox.ok("run new.toml --out out");
+    let table = sandbox.read("out/results.parquet");
+    fs::remove_file(sandbox.path("out/results.parquet").canonicalize().unwrap()).unwrap();
+    fs::remove_file(sandbox.path("out/results.parquet")).unwrap();
+    sandbox.ok("collect out");
+    assert_eq!(sandbox.read("out/results.parquet"), table);
+}
+
+#[test]
+fn further_tables_add_up_to_the_rows_and_cost_only_what_lacks_them() {
+    let sandbox = Sandbox::new();
+    let axes = grid("seed = [0, 1]\nper = 0.6\nburst_len = [1, 4]\nperiod = 2\nestimator = ['model', 'hold']");
+    let rows = sandbox.run(&axes, "out");
+    let run =
+        |tables: &str| sandbox.write("grid.toml", format!("tables = [{tables}]\n{axes}")).ok("run grid.toml --out out");
+    run("'training'").says(&["to do: 2 models and 0 cells"]);
+    run("'episodes'").says(&["to do: 0 models and 8 cells"]);
+    run("'by_age'").says(&["to do: 0 models and 8 cells"]);
+    assert!(!sandbox.path("out/episodes.parquet").is_symlink(), "links follow the latest grid");
+    assert!(!run("'training', 'by_age', 'episodes'").stderr.contains("to do:"));
+    assert_eq!(sandbox.table("out/results.parquet"), rows);
+
+    for (table, steps) in [("episodes", "measured_steps"), ("by_age", "steps")] {
+        let table = sandbox.table(&format!("out/{table}.parquet"));
+        let (ids, steps, errors) = (table.texts("cell_id"), table.numbers(steps), table.numbers("est_mse"));
+        for (id, mse) in rows.texts("cell_id").into_iter().zip(rows.optional("est_mse")) {
+            let own = (0..table.len()).filter(|&row| ids[row] == id);
+            let (sum, count) =
+                own.fold((0.0, 0.0), |(sum, count), row| (sum + steps[row] * errors[row], count + steps[row]));
+            assert!(mse.map_or(count == 0.0, |mse| (sum / count / mse - 1.0).abs() < 1e-5), "{id}");
+        }
+    }
+    assert_eq!(sandbox.table("out/episodes.parquet").numbers("episode"), [0.0, 1.0, 2.0, 3.0, 4.0].repeat(4));
+    let training = sandbox.table("out/training.parquet");
+    assert_eq!(training.numbers("epoch"), [1.0, 2.0, 1.0, 2.0]);
+    assert_eq!(training.texts("model_id")[3], rows.texts("model_id")[6]);
+    assert_eq!(Some(training.numbers("val_loss")[3]), rows.optional("val_loss")[6]);
+}
+
+#[test]
+fn a_trace_is_the_episode_that_was_scored() {
+    let sandbox = Sandbox::new();
+    let rows = sandbox.run(&format!("tables = ['episodes']\n{}", grid("per = 0.3\nperiod = 2")), "out");
+    let (id, episodes) = (rows.texts("cell_id")[0], sandbox.table("out/episodes.parquet"));
+    sandbox.write("link.toml", "study = 'link'").ok("run link.toml --out out");
+
+    let steps = sandbox.json(&format!("trace out {} --episode 3", &id[..8]));
+    let column =
+        |name: &str| steps.as_array().unwrap().iter().map(|step| step[name].as_f64().unwrap()).collect::<Vec<_>>();
+    assert_eq!(column("step"), (1..=40).map(f64::from).collect::<Vec<_>>());
+    for (traced, scored) in [("dist", "mean_dist"), ("est_mse", "est_mse"), ("age", "mean_age")] {
+        let mean = column(traced).iter().sum::<f64>() / 40.0;
+        assert!((mean / episodes.numbers(scored)[3] - 1.0).abs() < 1e-5, "{traced}");
+    }
+    let distance = (column("x")[9] - column("tx")[9]).hypot(column("y")[9] - column("ty")[9]);
+    assert!((distance - column("dist")[9]).abs() < 1e-4);
+
+    sandbox.ok(&format!("trace out {id} --episode 3 --picture flight.svg"));
+    let picture = String::from_utf8(sandbox.read("flight.svg")).unwrap();
+    assert!(picture.contains("<svg") && picture.contains("Episode 3"));
+    sandbox.fails(&format!("trace out {id} --picture out/results.parquet"), 2, &[".svg"]);
+    sandbox.fails(&format!("trace out {id} --episode 5"), 2, &["0 to 4"]);
+    sandbox.fails("trace out nonsense", 2, &["`nonsense`", "cell_id"]);
+    sandbox.fails(
+        &format!("trace out {}", sandbox.table("out/results.parquet").texts("cell_id")[0]),
+        2,
+        &["link study"],
+    );
+}
+
+#[test]
+fn a_gate_added_or_changed_after_results_exist_is_post_hoc() {
+    let sandbox = Sandbox::new();
+    let gate = |name: &str, limit: &str| {
+        format!(
+            "[[gate]]\nname = '{name}'\nanalysis = 'stats'\nmetric = 'mean_age'\nfield = 'mean'\nat_most = {limit}\n"
+        )
+    };
+    let run = |file: &str, periods: &str, gates: &[String]| {
+        sandbox.write(file, format!("study = 'link'\n[grid]\nperiod = {periods}\n{}", gates.concat()));
+        sandbox.ok(&format!("run {file} --out out"));
+        let results = open_results(&sandbox.path("out"), None).unwrap().remove(0);
+        (results.post_hoc, results.withdrawn)
+    };
+    assert_eq!(run("a.toml", "1", &[gate("first", "2")]), (vec![false], vec![]));
+    assert_eq!(run("a.toml", "[1, 2]", &[gate("second", "3"), gate("first", "2.0")]).0, [true, false]);
+    assert_eq!(run("a.toml", "[1, 2]", &[gate("first", "5")]).0, [true]);
+    assert_eq!(run("a.toml", "[7, 8]", &[gate("second", "3")]), (vec![true], vec!["first".to_owned()]));
+    assert_eq!(run("renamed.toml", "[7, 8]", &[gate("third", "3")]).0, [true]);
+    assert_eq!(run("b.toml", "[8, 9]", &[gate("third", "3")]).0, [false]);
+    let names: Vec<_> =
+        open_results(&sandbox.path("out"), Some("all")).unwrap().into_iter().map(|run| run.name).collect();
+    assert_eq!(names, ["a", "b", "renamed"]);
+}
