@@ -1,13 +1,13 @@
 //! Small pieces of the messages, notes and labels that people read.
 
 /// "1 row", "2 rows".
-pub(crate) fn count(n: impl TryInto<u64>, noun: &str) -> String {
+pub fn count(n: impl TryInto<u64>, noun: &str) -> String {
     let n = n.try_into().unwrap_or(u64::MAX);
     format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
 }
 
 /// The first dozen items with commas between, and how many more there are.
-pub(crate) fn list<T: AsRef<str>>(items: impl IntoIterator<Item = T>) -> String {
+pub fn list<T: AsRef<str>>(items: impl IntoIterator<Item = T>) -> String {
     let mut items = items.into_iter();
     let shown: Vec<String> = items.by_ref().take(12).map(|item| item.as_ref().to_owned()).collect();
     match items.count() {
@@ -17,7 +17,7 @@ pub(crate) fn list<T: AsRef<str>>(items: impl IntoIterator<Item = T>) -> String 
 }
 
 /// A did-you-mean for `wrong`, or the choices when none is close.
-pub(crate) fn suggest<T: AsRef<str>>(wrong: &str, choices: impl IntoIterator<Item = T>) -> String {
+pub fn suggest<T: AsRef<str>>(wrong: &str, choices: impl IntoIterator<Item = T>) -> String {
     let choices: Vec<T> = choices.into_iter().collect();
     let wrong = wrong.to_lowercase();
     let likeness = |choice: &T| {
@@ -32,7 +32,7 @@ pub(crate) fn suggest<T: AsRef<str>>(wrong: &str, choices: impl IntoIterator<Ite
 }
 
 /// `x` to `digits` significant digits (whole numbers keep all of theirs), without trailing zeros.
-pub(crate) fn rounded(x: f64, digits: usize) -> String {
+pub fn rounded(x: f64, digits: usize) -> String {
     if x == 0.0 || !x.is_finite() {
         return (x + 0.0).to_string();
     }

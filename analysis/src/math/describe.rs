@@ -43,6 +43,7 @@ pub fn quantile(values: &mut [f64], q: f64) -> f64 {
     }
 }
 
+/// The middle value, or the mean of the middle two. Reorders `values`.
 pub fn median(values: &mut [f64]) -> f64 {
     quantile(values, 0.5)
 }

@@ -29,12 +29,13 @@ impl Shown {
 }
 
 /// Collects columns, each read off `rows` by a closure.
-pub(crate) struct Builder<'a, R> {
+pub struct Builder<'a, R> {
     rows: &'a [R],
     columns: Vec<(String, ArrayRef, Shown)>,
 }
 
 impl<'a, R: Sync> Builder<'a, R> {
+    /// A table with no columns yet.
     pub fn new(rows: &'a [R]) -> Self {
         Self { rows, columns: Vec::new() }
     }
@@ -49,7 +50,7 @@ impl<'a, R: Sync> Builder<'a, R> {
     }
 
     /// The parameters that name each row's group, as they are in the source table's row `source_row`.
-    pub fn keys(&mut self, keys: &[Key], source_row: impl Fn(&R) -> u32 + Sync) -> Result<&mut Self> {
+    pub(crate) fn keys(&mut self, keys: &[Key], source_row: impl Fn(&R) -> u32 + Sync) -> Result<&mut Self> {
         let source_rows: Vec<u32> = self.rows.par_iter().map(&source_row).collect();
         for key in keys {
             let codes = source_rows.par_iter().map(|&row| key.codes[row as usize]).collect::<Vec<u32>>();
@@ -59,7 +60,12 @@ impl<'a, R: Sync> Builder<'a, R> {
     }
 
     /// Values of `factor`, by their codes.
-    pub fn levels(&mut self, name: &str, factor: &Factor, code: impl Fn(&R) -> Option<u32>) -> Result<&mut Self> {
+    pub(crate) fn levels(
+        &mut self,
+        name: &str,
+        factor: &Factor,
+        code: impl Fn(&R) -> Option<u32>,
+    ) -> Result<&mut Self> {
         Ok(self.push(name, factor.array(self.rows.iter().map(code).collect())?, Shown::Exactly))
     }
 
@@ -76,16 +82,19 @@ impl<'a, R: Sync> Builder<'a, R> {
             .float(&format!("{prefix}ci_high"), |row| ends(row)[1])
     }
 
+    /// Whole numbers.
     pub fn count(&mut self, name: &str, value: impl Fn(&R) -> usize + Sync) -> &mut Self {
         let values: Vec<i64> = self.rows.par_iter().map(|row| value(row) as i64).collect();
         self.push(name, Arc::new(Int64Array::from(values)), Shown::Rounded)
     }
 
+    /// True or false.
     pub fn flag(&mut self, name: &str, value: impl Fn(&R) -> bool) -> &mut Self {
         let values = BooleanBuffer::collect_bool(self.rows.len(), |row| value(&self.rows[row]));
         self.push(name, Arc::new(BooleanArray::new(values, None)), Shown::Rounded)
     }
 
+    /// Text, or null.
     pub fn text(&mut self, name: &str, value: impl Fn(&R) -> Option<String>) -> &mut Self {
         self.push(name, Arc::new(self.rows.iter().map(value).collect::<StringArray>()), Shown::Rounded)
     }
@@ -107,6 +116,7 @@ impl<'a, R: Sync> Builder<'a, R> {
         self
     }
 
+    /// The table.
     pub fn finish(&mut self) -> Result<RecordBatch> {
         let field = |(name, array, shown): (String, ArrayRef, Shown)| {
             let mark = std::collections::HashMap::from([(Shown::KEY.to_owned(), format!("{shown:?}"))]);

@@ -20,9 +20,9 @@ use std::io::{self, Write};
 
 use arrow::array::RecordBatch;
 
-pub(crate) use builder::Builder;
+pub use builder::Builder;
 pub(crate) use machine::FORMULA_STARTS;
-pub(crate) use text::Readable;
+pub use text::Readable;
 
 /// How a table is printed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]

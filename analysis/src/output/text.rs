@@ -14,14 +14,15 @@ use crate::wording::rounded;
 
 /// The cells of a table as text, for the terminal and the report.
 #[derive(Debug, serde::Serialize)]
-pub(crate) struct Readable {
-    pub header: Vec<String>,
-    pub numeric: Vec<bool>,
-    pub rows: Vec<Vec<String>>,
+pub struct Readable {
+    pub(crate) header: Vec<String>,
+    pub(crate) numeric: Vec<bool>,
+    pub(crate) rows: Vec<Vec<String>>,
 }
 
 impl Readable {
-    pub(crate) fn new(table: &RecordBatch) -> Result<Self, ArrowError> {
+    /// The cells of `table`.
+    pub fn new(table: &RecordBatch) -> Result<Self, ArrowError> {
         let mut readable = Self { header: Vec::new(), numeric: Vec::new(), rows: vec![Vec::new(); table.num_rows()] };
         for (field, array) in table.schema_ref().fields().iter().zip(table.columns()) {
             let (column, shown) = (Plain::new(array)?, Shown::of(field));

@@ -3,6 +3,7 @@
 pub(crate) mod axis;
 pub(crate) mod chart;
 mod flight;
+pub mod folds;
 pub(crate) mod forest;
 mod frame;
 pub(crate) mod heat;

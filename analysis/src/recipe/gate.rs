@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use super::keys::{self, Keys, Parsed, from_keys};
-use super::{Input, Results};
+use super::{Input, Limit, Outcome, Results};
 use crate::error::refuse;
 use crate::output::{Builder, Output};
-use crate::wording::{count, list, rounded, suggest};
+use crate::wording::{count, list, suggest};
 use crate::{About, Analysis, Result, Table};
 
 #[derive(Clone, Debug, clap::Args)]
@@ -15,13 +15,8 @@ struct GateKeys {
     name: String,
     #[arg(long)]
     field: String,
-    #[arg(long)]
-    at_least: Option<f64>,
-    #[arg(long)]
-    at_most: Option<f64>,
-    /// One beyond each limit, at most
-    #[arg(long)]
-    near_miss: Vec<f64>,
+    #[command(flatten)]
+    limit: Limit,
     #[command(flatten)]
     input: Input,
 }
@@ -35,15 +30,6 @@ pub struct Gate {
     analysis: Arc<dyn Analysis>,
 }
 from_keys!(Gate, "gate");
-
-/// In the order in which one row's outcome overrides another's.
-#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
-enum Outcome {
-    Supported,
-    NearMiss,
-    NotEvaluable,
-    NotSupported,
-}
 
 struct Verdict {
     outcome: Outcome,
@@ -68,30 +54,13 @@ pub(super) struct Values {
 impl Gate {
     fn parse(keys: Keys) -> Parsed<Self> {
         let (own, command, analysis): (GateKeys, _, _) = keys::parse_analysis(&keys)?;
-        let gate = Self { keys, own, command, analysis };
-        let ([low, high], near) = (gate.limits(), &gate.own.near_miss);
-        if !(low.is_finite() || high.is_finite()) {
-            return Err("it needs a limit: `at_least`, `at_most` or both".to_owned());
-        } else if !low.le(&high) {
-            return Err(format!("no value is at least {low} and at most {high}"));
-        } else if near.iter().any(|near| !(*near <= low || *near >= high)) {
-            return Err("`near_miss` must lie beyond the limit, on the side that fails".to_owned());
-        }
-        Ok(gate)
+        own.limit.check()?;
+        Ok(Self { keys, own, command, analysis })
     }
 
     /// The claim, in the grid's words.
     pub fn name(&self) -> &str {
         &self.own.name
-    }
-
-    fn limits(&self) -> [f64; 2] {
-        [self.own.at_least.unwrap_or(f64::NEG_INFINITY), self.own.at_most.unwrap_or(f64::INFINITY)]
-    }
-
-    fn limit_in_words(&self) -> String {
-        let bounds = [(">=", self.own.at_least), ("<=", self.own.at_most)];
-        list(bounds.iter().filter_map(|(sign, limit)| Some(format!("{sign} {}", rounded((*limit)?, 10)))))
     }
 
     pub(super) fn values(&self, results: &Results) -> Result<Values> {
@@ -120,9 +89,8 @@ impl Gate {
 
     /// One row's outcome and margin, and the reason if it cannot be judged.
     fn judge_row(&self, value: f64, censored: bool) -> (Outcome, f64, Option<&'static str>) {
-        let [low, high] = self.limits();
-        let margin = (value - low).min(high - value);
-        let near = |near: &f64| if value < low { *near <= value } else { value <= *near };
+        let limit = &self.own.limit;
+        let ([low, high], margin) = (limit.ends(), limit.margin(value));
         // A lower bound that clears a lower limit, or breaks an upper one, settles the matter.
         let rises =
             self.command == "best" || ["mean", "median", "iqm", "min", "max"].contains(&self.own.field.as_str());
@@ -130,9 +98,7 @@ impl Gate {
         match margin {
             _ if value.is_nan() => (Outcome::NotEvaluable, margin, Some("is null")),
             _ if censored && !settled => (Outcome::NotEvaluable, margin, Some("rests on censored values")),
-            0.0.. => (Outcome::Supported, margin, None),
-            _ if self.own.near_miss.iter().any(near) => (Outcome::NearMiss, margin, None),
-            _ => (Outcome::NotSupported, margin, None),
+            _ => (limit.judge(value), margin, None),
         }
     }
 
@@ -176,23 +142,17 @@ pub fn verdicts(runs: &[Results]) -> Result<Output> {
     let rows: Vec<_> = gates
         .map(|(run, gate, index)| (&run.name, gate, run.post_hoc.get(index) == Some(&true), gate.judge(run)))
         .collect();
-    let word = |outcome| match outcome {
-        Outcome::Supported => "SUPPORTED",
-        Outcome::NearMiss => "NEAR_MISS",
-        Outcome::NotEvaluable => "NOT_EVALUABLE",
-        Outcome::NotSupported => "NOT_SUPPORTED",
-    };
     let mut builder = Builder::new(&rows);
     builder.text("run", |(run, ..)| Some(run.to_string()));
     if runs.len() == 1 {
         builder.for_scripts();
     }
     builder.text("name", |(_, gate, ..)| Some(gate.name().to_owned()));
-    builder.text("verdict", |(.., verdict)| Some(word(verdict.outcome).to_owned()));
+    builder.text("verdict", |(.., verdict)| Some(verdict.outcome.word().to_owned()));
     builder.text("analysis", |(_, gate, ..)| Some(gate.command.to_owned())).for_scripts();
     builder.text("field", |(_, gate, ..)| Some(gate.own.field.clone()));
     builder.float("value", |(.., verdict)| verdict.value);
-    builder.text("limit", |(_, gate, ..)| Some(gate.limit_in_words()));
+    builder.text("limit", |(_, gate, ..)| Some(gate.own.limit.to_string()));
     builder.float("margin", |(.., verdict)| verdict.margin);
     builder.count("rows", |(.., verdict)| verdict.rows).for_scripts();
     builder.flag("post_hoc", |&(_, _, post_hoc, _)| post_hoc).if_any();

@@ -3,6 +3,7 @@
 mod figure;
 mod gate;
 mod keys;
+mod limit;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -17,6 +18,7 @@ pub use figure::Figure;
 pub(crate) use figure::{HeatMap, Labels, Lines, Plot};
 pub use gate::{Gate, verdicts};
 use keys::{Keys, Parsed, from_keys};
+pub use limit::{Limit, Outcome};
 
 /// What a grid asks of its results. The keys of each entry are its command's flags.
 #[derive(Clone, Debug, Default, PartialEq, serde::Deserialize, serde::Serialize)]

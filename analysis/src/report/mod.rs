@@ -212,11 +212,17 @@ impl Report {
             card.file = format!("{:02}-{:.60}.svg", figures.len() + 1, words.join("-").to_lowercase());
             figures.push((card.file.clone(), card.svg.clone()));
         }
+        let title = pages.iter().map(|page| page.name.as_str()).collect::<Vec<_>>().join(", ");
+        Ok(Self { html: Self::render(&title, TEMPLATE, &pages), figures })
+    }
+
+    /// A page in the report's style. `body` is a Jinja template over `content`, with the macros `table` (of a
+    /// [`Readable`]) and `notes`.
+    pub fn render(title: &str, body: &str, content: &impl Serialize) -> String {
+        let values = context! { title, content => Serde(content), version => env!("CARGO_PKG_VERSION") };
+        let template = include_str!("page.html").replace("{# body #}", body);
         // The name's extension turns on HTML escaping.
-        let values = context! { pages => Serde(&pages), version => env!("CARGO_PKG_VERSION") };
-        let html =
-            Environment::new().render_named_str("report.html", TEMPLATE, values).expect("the template fits its values");
-        Ok(Self { html, figures })
+        Environment::new().render_named_str("report.html", &template, values).expect("the template fits its values")
     }
 
     /// Writes the page. Only an earlier report is replaced.

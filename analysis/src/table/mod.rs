@@ -4,6 +4,7 @@ pub(crate) mod conventions;
 mod csv;
 mod factor;
 mod join;
+mod labels;
 mod parquet;
 mod save;
 mod source;
@@ -23,7 +24,8 @@ use serde::{Deserialize, Serialize};
 use crate::error::refuse;
 use crate::{Error, Result, wording};
 pub(crate) use factor::{Factor, Key};
-pub use save::{PerSeed, write_whole};
+pub use labels::Labels;
+pub use save::{PerSeed, parquet_bytes, write_whole};
 use source::Source;
 pub(crate) use value::Value;
 
@@ -146,12 +148,12 @@ impl Table {
     }
 
     /// The table's own spelling of a column that a user named by an alias or in another letter case.
-    pub(crate) fn find(&self, name: &str) -> Option<&str> {
+    pub fn find(&self, name: &str) -> Option<&str> {
         self.find_column(name).map(|column| column.name.as_str())
     }
 
     /// Like [`Self::find`], but a name that the table lacks is an error with a did-you-mean.
-    pub(crate) fn resolve(&self, name: &str) -> Result<&str> {
+    pub fn resolve(&self, name: &str) -> Result<&str> {
         Ok(&self.column(name)?.name)
     }
 
@@ -192,7 +194,7 @@ impl Table {
     }
 
     /// A column as numbers, with NaN for null.
-    pub(crate) fn numbers(&self, name: &str) -> Result<Arc<Vec<f64>>> {
+    pub fn numbers(&self, name: &str) -> Result<Arc<Vec<f64>>> {
         let column = self.column(name)?;
         cached(&column.numbers, || {
             let kind = self.kind(name)?;

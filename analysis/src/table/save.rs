@@ -28,6 +28,16 @@ pub fn write_whole(path: &Path, bytes: &[u8]) -> Result<()> {
     write().map_err(|source| Error::Write { path: path.to_owned(), source })
 }
 
+/// `batch` as a Parquet file, with the format, this program's version and `study` in its footer.
+pub fn parquet_bytes(batch: &RecordBatch, study: &str) -> io::Result<Vec<u8>> {
+    parquet::encode(batch, &written_now(study))
+}
+
+fn written_now(study: &str) -> About {
+    let version = Some(env!("CARGO_PKG_VERSION").to_owned());
+    About { format: Some(FORMAT), version, study: Some(study.to_owned()), ..About::default() }
+}
+
 /// The value of each seed in each group of an analysis, as a table that any analysis reads.
 #[derive(Clone, Debug)]
 pub struct PerSeed {
@@ -41,13 +51,7 @@ pub struct PerSeed {
 
 impl PerSeed {
     fn about(&self) -> About {
-        About {
-            format: Some(FORMAT),
-            version: Some(env!("CARGO_PKG_VERSION").to_owned()),
-            study: Some(PER_SEED.to_owned()),
-            parameters: Some(self.parameters.clone()),
-            ..About::default()
-        }
+        About { parameters: Some(self.parameters.clone()), ..written_now(PER_SEED) }
     }
 
     /// The table, for the next analysis.

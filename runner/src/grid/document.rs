@@ -8,20 +8,21 @@ use figment::providers::{Format, Json as JsonFormat, Toml, Yaml};
 use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value as Json};
 
-/// Reads a grid file's top-level table.
-pub fn read(path: &Path) -> Result<Map<String, Json>> {
-    let text = std::fs::read_to_string(path).context("cannot read the grid (a UTF-8 text file)")?;
+/// Reads the top-level table of a grid, or of another `kind` of file.
+pub fn read(path: &Path, kind: &str) -> Result<Map<String, Json>> {
+    let text = std::fs::read_to_string(path).with_context(|| format!("cannot read the {kind} (a UTF-8 text file)"))?;
     let text = text.strip_prefix('\u{feff}').unwrap_or(&text);
     let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
     let tree = match extension.as_str() {
         "toml" => parse::<Toml>(text)?,
         "yaml" | "yml" => parse::<Yaml>(text)?,
         "json" => parse::<JsonFormat>(text)?,
-        _ => bail!("a grid's name must end in .toml, .yaml, .yml or .json"),
+        _ => bail!("a {kind}'s name must end in .toml, .yaml, .yml or .json"),
     };
     match tree {
         Json::Object(table) => Ok(table),
-        _ => bail!("a grid is a table with the keys `study` and `grid`"),
+        _ if kind == "grid" => bail!("a grid is a table with the keys `study` and `grid`"),
+        _ => bail!("a {kind} is a table of keys and values"),
     }
 }
 

@@ -34,7 +34,7 @@ impl GridFile {
     /// Reads the file at `path`.
     pub fn read(path: &Path) -> Result<GridFile> {
         let read = || {
-            let document = document::read(path)?;
+            let document = document::read(path, "grid")?;
             match document.keys().find(|key| !top_level_keys().any(|known| known == *key)) {
                 Some(key) if Param::named(key).is_some() => bail!("`{key}` is a parameter; put it under [grid]"),
                 Some(key) => match did_you_mean(key, top_level_keys()) {

@@ -4,7 +4,7 @@
 //! can be rebuilt from one `u32` and no list of cells is ever kept.
 
 mod axis;
-mod document;
+pub(crate) mod document;
 mod expand;
 mod file;
 mod parse;
