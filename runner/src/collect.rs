@@ -1,16 +1,12 @@
 //! Collection: from the stored parts to a run's tables, in grid order, a window of rows at a time.
 
-use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use arrow::array::{
-    Array, ArrayRef, AsArray, Float64Array, Int64Array, RecordBatch, StringArray, UInt32Array, new_null_array,
-};
-use arrow::compute::{interleave, take_record_batch};
+use arrow::array::{Array, ArrayRef, AsArray, Float64Array, Int64Array, RecordBatch, StringArray, new_null_array};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use parquet::arrow::ArrowWriter;
 use parquet::errors::ParquetError;
@@ -83,35 +79,6 @@ fn result_schema(experiment: &Experiment) -> Schema {
     Schema::new(parameters.chain(labels).chain(grid.study.outcome().iter().map(Heading::field)).collect::<Vec<_>>())
 }
 
-/// The stored `fields` of `cells` in `table`, in the order given. A column that a part lacks is null.
-pub fn gather(survey: &Survey, table: &str, fields: &[Field], cells: &[u32]) -> Result<Vec<ArrayRef>> {
-    let mut wanted = BTreeMap::<u32, Vec<u32>>::new();
-    let mut places = Vec::with_capacity(cells.len());
-    for &cell in cells {
-        let location = survey.location(table, cell).context("a cell is not stored")?;
-        let rows = wanted.entry(location.part).or_default();
-        places.push((location.part as usize, rows.len()));
-        rows.push(location.row);
-    }
-    let parts: Vec<_> = wanted.keys().map(|&part| part as usize).collect();
-    for (part, _) in &mut places {
-        *part = parts.partition_point(|earlier| earlier < part);
-    }
-    let read = |(part, rows): (u32, Vec<u32>)| {
-        signals::check()?;
-        let batch = survey.read(part, |name| fields.iter().any(|field| field.name() == name))?;
-        Ok(take_record_batch(&batch, &UInt32Array::from(rows))?)
-    };
-    let batches: Vec<RecordBatch> = wanted.into_par_iter().map(read).collect::<Result<_>>()?;
-    let column = |field: &Field| {
-        let nulls = |batch: &RecordBatch| new_null_array(field.data_type(), batch.num_rows());
-        let array = |batch: &RecordBatch| batch.column_by_name(field.name()).cloned().unwrap_or_else(|| nulls(batch));
-        let arrays: Vec<_> = batches.iter().map(array).collect();
-        Ok(interleave(&arrays.iter().map(AsRef::as_ref).collect::<Vec<_>>(), &places)?)
-    };
-    fields.par_iter().map(column).collect()
-}
-
 struct Collector<'a> {
     sweep: &'a Sweep,
     run: &'a Run,
@@ -126,7 +93,7 @@ impl Collector<'_> {
         self.write(path, RESULTS, &schema, &headings, |write| {
             for window in rows.chunks(WINDOW) {
                 let cells: Vec<_> = window.iter().map(|row| row.cell).collect();
-                let outcome = gather(self.survey, RESULTS, &fields, &cells)?;
+                let outcome = self.survey.gather(RESULTS, &fields, &cells)?;
                 let batch = |(index, rows): (usize, &[Row])| {
                     let outcome = outcome.iter().map(|column| column.slice(index * BATCH, rows.len()));
                     self.inputs(rows).into_iter().chain(outcome).collect::<Vec<_>>()
@@ -188,7 +155,7 @@ impl Collector<'_> {
         });
         self.write(&self.run.table_path(table), table, &schema, headings, |write| {
             for window in windows {
-                let lists = gather(self.survey, table, &nested, window)?.remove(0);
+                let lists = self.survey.gather(table, &nested, window)?.remove(0);
                 let lists = lists.as_list::<i32>();
                 let ids: Vec<_> = window.iter().map(|&cell| self.sweep.cells.ids[cell as usize].to_string()).collect();
                 let keys = ids

@@ -11,7 +11,6 @@ use wmsweep_kernels::Control;
 
 use super::{RunArgs, record};
 use crate::backend::Backend;
-use crate::collect::gather;
 use crate::execute::{Call, stored_model};
 use crate::plan::Sweep;
 use crate::store::{RESULTS, Store, Survey};
@@ -102,7 +101,7 @@ fn recompute(sweep: &Sweep, store: &Store, survey: &Survey, sample: &[u32]) -> R
         let model =
             |id, _: &_| stored_model(store, id)?.with_context(|| format!("model {id} is missing; run the grid again"));
         let fresh = call.compute(experiment, &*engine, &Control::none(), model)?;
-        let stored = gather(survey, RESULTS, &fields, cells)?;
+        let stored = survey.gather(RESULTS, &fields, cells)?;
         for (row, &cell) in cells.iter().enumerate() {
             let agrees = |(field, stored): &(&Field, &ArrayRef)| match backend {
                 Backend::Cpu => *stored.slice(row, 1) == *fresh[field.name().as_str()].slice(row, 1),

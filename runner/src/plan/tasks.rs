@@ -8,8 +8,9 @@ use wmsweep_kernels::Appetite;
 
 use super::{Pending, Sweep};
 
-/// The longest shard, in seconds at the nominal rate.
-const LONGEST: f64 = 45.0;
+/// The longest shard, in seconds at the nominal rate, which current cores about double. On a slow one the executor
+/// stores a shard in several parts.
+const LONGEST: f64 = 80.0;
 /// The shortest that is worth a file and two messages.
 const SHORTEST: f64 = 0.05;
 /// Nor is a shard made shorter than this share of a worker's whole load.

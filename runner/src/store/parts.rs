@@ -5,9 +5,12 @@
 //! an array task can skip the folders that cannot hold its cells.
 
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use anyhow::{Context, Result, ensure};
-use arrow::array::{AsArray, RecordBatch};
+use arrow::array::{ArrayRef, AsArray, RecordBatch, UInt32Array, new_null_array};
+use arrow::compute::{concat, take};
+use arrow::datatypes::Field;
 use bytes::Bytes;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use parquet::arrow::arrow_writer::ArrowWriterOptions;
@@ -15,6 +18,7 @@ use parquet::arrow::{ArrowWriter, ProjectionMask};
 use parquet::basic::{Compression, ZstdLevel};
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use rayon::prelude::*;
+use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use super::{RESULTS, Store, files};
 use crate::grid::Expansion;
@@ -25,6 +29,9 @@ use crate::signals;
 pub const CELL_ID: &str = "cell_id";
 /// Parts read at once. It bounds the memory of a survey.
 const CHUNK: usize = 256;
+const MANY_FILES: usize = 1000;
+/// Below this size, compression saves less than a few disk blocks and costs more than the rest of reading.
+const SMALL_BYTES: usize = 1 << 16;
 
 /// How parts and tables are written.
 pub fn parquet_options() -> ArrowWriterOptions {
@@ -37,7 +44,7 @@ pub fn parquet_options() -> ArrowWriterOptions {
 }
 
 /// Where a cell is stored.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Location {
     /// An index into [`Survey::parts`].
     pub part: u32,
@@ -87,7 +94,14 @@ impl Store {
 
     /// Stores finished cells in the writer's `folder`.
     pub fn write_part(&self, folder: &str, cells: &RecordBatch) -> Result<()> {
-        let mut writer = ArrowWriter::try_new_with_options(Vec::new(), cells.schema(), parquet_options())?;
+        let mut options = parquet_options();
+        if cells.get_array_memory_size() < SMALL_BYTES {
+            let plain = WriterProperties::builder()
+                .set_dictionary_enabled(false)
+                .set_statistics_enabled(EnabledStatistics::None);
+            options = options.with_properties(plain.build());
+        }
+        let mut writer = ArrowWriter::try_new_with_options(Vec::new(), cells.schema(), options)?;
         writer.write(cells)?;
         let bytes = writer.into_inner()?;
         Ok(files::replace(&part_path(&self.inner("parts"), folder, Id::of(&bytes)), &bytes)?)
@@ -107,7 +121,7 @@ impl Store {
     /// Checks every part in `folders`, and finds the grid's cells and their further `tables` in them.
     pub fn survey(&self, cells: &Expansion, tables: &[&'static str], folders: Vec<String>) -> Result<Survey> {
         let root = self.inner("parts");
-        let listed: Vec<_> = folders.par_iter().map(|folder| files::list(&root.join(folder))).collect::<Result<_>>()?;
+        let listed: Vec<_> = read_all(folders.len(), &folders, |folder| files::list(&root.join(folder)))?;
         let found = listed.iter().enumerate().flat_map(|(folder, names)| {
             names.iter().filter_map(move |name| Some((folder, name.strip_suffix(".parquet")?.parse::<Id>().ok()?)))
         });
@@ -124,7 +138,7 @@ impl Store {
                 let listing = files::read(&path)?.map(|bytes| list_cells(bytes, id, cells, &names).ok());
                 Ok((path, listing))
             };
-            for (&(folder, id), read) in chunk.iter().zip(chunk.par_iter().map(read).collect::<Result<Vec<_>>>()?) {
+            for (&(folder, id), read) in chunk.iter().zip(read_all(found.len(), chunk, read)?) {
                 match read {
                     (_, Some(Some(listing))) => survey.add(folder as u32, id, listing),
                     (path, Some(None)) => {
@@ -209,11 +223,53 @@ impl Survey {
         locations.filter(|&location| location != NOWHERE).map(|location| self.parts[location.part as usize].folder)
     }
 
-    /// Reads the columns of a part that `wanted` picks, and checks its bytes again.
-    pub fn read(&self, part: u32, wanted: impl Fn(&str) -> bool) -> Result<RecordBatch> {
-        let part = &self.parts[part as usize];
+    /// The stored `fields` of `cells` in `table`, in the order given. A column that a part lacks is null.
+    pub fn gather(&self, table: &str, fields: &[Field], cells: &[u32]) -> Result<Vec<ArrayRef>> {
+        let locate = |(place, &cell)| Some((self.location(table, cell)?, place));
+        let mut located: Vec<_> =
+            cells.iter().enumerate().map(locate).collect::<Option<_>>().context("a cell is not stored")?;
+        located.sort_unstable();
+        let mut sources = vec![0; cells.len()];
+        (0u32..).zip(&located).for_each(|(source, &(_, place))| sources[place] = source);
+
+        let join = |pieces: &[Vec<ArrayRef>]| -> Result<Vec<ArrayRef>> {
+            let column = |index: usize| Ok(concat(&pieces.iter().map(|piece| &*piece[index]).collect::<Vec<_>>())?);
+            (0..fields.len()).map(column).collect()
+        };
+        let parts: Vec<_> = located.chunk_by(|(a, _), (b, _)| a.part == b.part).collect();
+        // Joined a chunk at a time, since the arrays of a part with few rows are mostly overhead.
+        let chunks = parts.chunks(CHUNK).map(|chunk| {
+            signals::check()?;
+            join(&read_all(self.parts.len(), chunk, |rows| self.take(rows, fields))?)
+        });
+        let (columns, sources) = (join(&chunks.collect::<Result<Vec<_>>>()?)?, UInt32Array::from(sources));
+        columns.into_par_iter().map(|column| Ok(take(&column, &sources, None)?)).collect()
+    }
+
+    /// Some rows of one part, whose bytes are checked again.
+    fn take(&self, rows: &[(Location, usize)], fields: &[Field]) -> Result<Vec<ArrayRef>> {
+        let part = &self.parts[rows[0].0.part as usize];
         let path = part_path(&self.root, &self.folders[part.folder as usize], part.id);
+        let wanted = |name: &str| fields.iter().any(|field| field.name() == name);
         let read = || read_columns(open(std::fs::read(&path)?, part.id)?, wanted);
-        read().with_context(|| format!("cannot read {}", path.display()))
+        let batch = read().with_context(|| format!("cannot read {}", path.display()))?;
+        let rows = UInt32Array::from_iter_values(rows.iter().map(|(location, _)| location.row));
+        let column = |field: &Field| match batch.column_by_name(field.name()) {
+            Some(column) => Ok(take(column, &rows, None)?),
+            None => Ok(new_null_array(field.data_type(), rows.len())),
+        };
+        fields.iter().map(column).collect()
+    }
+}
+
+/// Reads `items` side by side, as a share of a job of `files` files. Very many get more threads than there are cores,
+/// because on a shared file system opening a small file is mostly waiting.
+fn read_all<T: Sync, R: Send>(files: usize, items: &[T], read: impl Fn(&T) -> Result<R> + Sync) -> Result<Vec<R>> {
+    static READERS: LazyLock<Option<ThreadPool>> =
+        LazyLock::new(|| ThreadPoolBuilder::new().num_threads(rayon::current_num_threads().max(16)).build().ok());
+    let all = || items.par_iter().map(&read).collect();
+    match (files >= MANY_FILES).then(|| READERS.as_ref()).flatten() {
+        Some(readers) => readers.install(all),
+        None => all(),
     }
 }
