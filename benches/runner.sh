@@ -2,6 +2,7 @@
 # Measures the runner itself, on an otherwise idle machine. docs/clusters.md has the figures.
 #
 #   benches/runner.sh cells MILLIONS     CPU time, memory and files for so many million link cells
+#   benches/runner.sh rows               the same for a million closed-loop cells that fly next to nothing
 #   benches/runner.sh tasks              the cost of one task and one part
 #   benches/runner.sh two [ROUNDS]       two threads and two MPI ranks against two separate processes
 #   benches/runner.sh estimate GRID [OPTION]...   plan's estimate against the run
@@ -37,6 +38,27 @@ burst_len = { from = 1, to = 100 }
 phy_per = { from = 0, to = 0.45, step = 0.05 }
 period = { from = 1, to = $((10 * $1)) }
 GRID
+  commands "$1"
+}
+
+rows() {
+  cat >"$grid" <<GRID
+study = "closed-loop"
+[grid]
+seed = { from = 1, to = 100 }
+per = { from = 0.005, to = 0.5, step = 0.005 }
+burst_len = { from = 1, to = 100 }
+estimator = "hold"
+bits = 8
+heldout_episodes = 1
+warmup_steps = 0
+steps = 8
+episodes = 4
+GRID
+  commands 1
+}
+
+commands() {
   report run "$1e6" cell "$wmsweep" run "$grid" --out "$out"
   report "second run" "$1e6" cell "$wmsweep" run "$grid" --out "$out"
   report plan "$1e6" cell "$wmsweep" plan "$grid" --out "$out"
@@ -104,6 +126,6 @@ estimate() {
 }
 
 case ${1:-} in
-cells | tasks | two | estimate) "$@" ;;
-*) sed -n '2,9s/^# \{0,1\}//p' "$0" >&2 && exit 2 ;;
+cells | rows | tasks | two | estimate) "$@" ;;
+*) sed -n '2,10s/^# \{0,1\}//p' "$0" >&2 && exit 2 ;;
 esac

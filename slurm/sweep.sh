@@ -7,8 +7,10 @@
 #
 # GRID defaults to grids/sweep.toml and DIR to results/<the grid's name>; each OPTION goes to `wmsweep run`.
 # Partition, account, time, memory and GPUs are ordinary sbatch flags. docs/clusters.md has the rest.
+# --ntasks has a default here because Slurm takes --gpus-per-task only beside it.
 #
 #SBATCH --job-name=wmsweep
+#SBATCH --ntasks=1
 #SBATCH --requeue
 #SBATCH --open-mode=append
 #SBATCH --signal=B:USR1@60
@@ -28,7 +30,7 @@ grid=grids/sweep.toml
 [[ -e $grid || ${1:--} != -* ]] || grid=$(checkout)/$grid
 [[ ${1:--} == -* ]] || { grid=$1 && shift; }
 name=${grid##*/}
-dir=results/${name%.*}
+dir=${WMSWEEP_OUT:-results/${name%.*}}
 [[ ${1:--} == -* ]] || { dir=$1 && shift; }
 
 wmsweep=${WMSWEEP:-$(command -v wmsweep)}
@@ -44,8 +46,7 @@ command=("$wmsweep" run "$grid" --out "$dir" "$@")
 if [[ ${SLURM_GPUS_ON_NODE:-0} != 0 || ${SLURM_JOB_GPUS:-} ]]; then
   [[ ${WMSWEEP_BACKEND:-} || " $* " == *" --backend"[\ =]* ]] || export WMSWEEP_DEVICE=${WMSWEEP_DEVICE:-cuda}
 fi
-ranks=${SLURM_NTASKS:-${SLURM_JOB_NUM_NODES:-1}}
-if ((ranks > 1)); then
+if ((${SLURM_NTASKS:-1} > 1)); then
   # Since Slurm 22.05 srun does not inherit --cpus-per-task.
   srun="srun --mpi=pmix --kill-on-bad-exit${SLURM_CPUS_PER_TASK:+ --cpus-per-task=$SLURM_CPUS_PER_TASK}"
   read -ra launcher <<<"${WMSWEEP_LAUNCHER:-$srun}"

@@ -1,16 +1,11 @@
 //! Collection: from the stored parts to a run's tables, in grid order, a window of rows at a time.
 
-use std::fs::File;
-use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use arrow::array::{Array, ArrayRef, AsArray, Float64Array, Int64Array, RecordBatch, StringArray, new_null_array};
-use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
-use parquet::arrow::ArrowWriter;
-use parquet::errors::ParquetError;
-use parquet::file::metadata::KeyValue;
+use arrow::array::{Array, ArrayRef, AsArray, Float64Array, Int64Array, StringArray, new_null_array};
+use arrow::datatypes::{DataType, Field, Schema};
 use rayon::prelude::*;
 use serde_json::{Map, Value as Json, json};
 use tracing::info;
@@ -18,14 +13,12 @@ use tracing::info;
 use crate::grid::Row;
 use crate::params::{Cell, Kind, Param, Value};
 use crate::plan::{Experiment, Sweep};
-use crate::signals;
-use crate::store::files::Draft;
-use crate::store::{CELL_ID, FORMAT, RESULTS, Run, Store, Survey, WriteError, parquet_options};
+use crate::store::{CELL_ID, FORMAT, RESULTS, ROW_GROUP, Run, Store, Survey, write_table};
 use crate::studies::{Heading, TRAINING};
 use crate::words::counted;
 
 /// Rows gathered from the parts at once. It bounds the memory of a collection.
-const WINDOW: usize = 1 << 18;
+const WINDOW: usize = ROW_GROUP;
 /// Rows whose parameters one thread lays out at once.
 const BATCH: usize = 1 << 12;
 const MODEL_ID: &str = "model_id";
@@ -90,7 +83,7 @@ impl Collector<'_> {
         let schema = Arc::new(result_schema(&self.sweep.experiment));
         let headings = self.sweep.experiment.grid.study.outcome();
         let fields: Vec<_> = headings.iter().map(Heading::field).collect();
-        self.write(path, RESULTS, &schema, &headings, |write| {
+        write_table(path, &schema, self.footer(RESULTS, &headings), |write| {
             for window in rows.chunks(WINDOW) {
                 let cells: Vec<_> = window.iter().map(|row| row.cell).collect();
                 let outcome = self.survey.gather(RESULTS, &fields, &cells)?;
@@ -153,7 +146,7 @@ impl Collector<'_> {
             filled = if filled < WINDOW { filled } else { 0 } + part.map_or(1, |part| part.values_per_cell.max(1));
             filled >= WINDOW
         });
-        self.write(&self.run.table_path(table), table, &schema, headings, |write| {
+        write_table(&self.run.table_path(table), &schema, self.footer(table, headings), |write| {
             for window in windows {
                 let lists = self.survey.gather(table, &nested, window)?.remove(0);
                 let lists = lists.as_list::<i32>();
@@ -181,7 +174,8 @@ impl Collector<'_> {
         let loss = |name| Field::new(name, DataType::Float64, true);
         let fields =
             [text_field(MODEL_ID), Field::new("epoch", DataType::Int64, true), loss("train_loss"), loss("val_loss")];
-        self.write(&self.run.table_path(TRAINING), TRAINING, &Arc::new(Schema::new(fields.to_vec())), &[], |write| {
+        let schema = Arc::new(Schema::new(fields.to_vec()));
+        write_table(&self.run.table_path(TRAINING), &schema, self.footer(TRAINING, &[]), |write| {
             for model in &self.sweep.work.models {
                 let losses =
                     store.losses(model.id)?.with_context(|| format!("the losses of model {} are missing", model.id))?;
@@ -198,35 +192,8 @@ impl Collector<'_> {
         })
     }
 
-    /// Writes the batches of columns that `fill` gives as a Parquet file, whole or not at all.
-    fn write(
-        &self,
-        path: &Path,
-        table: &str,
-        schema: &SchemaRef,
-        headings: &[Heading],
-        fill: impl FnOnce(&mut dyn FnMut(Vec<ArrayRef>) -> Result<()>) -> Result<()>,
-    ) -> Result<()> {
-        let unwritable = |error| match error {
-            ParquetError::External(cause) => cause.downcast().map_or_else(io::Error::other, |cause| *cause),
-            other => io::Error::other(other),
-        };
-        let unwritable = |error| WriteError::at(path)(unwritable(error));
-        let draft = Draft::new(path)?;
-        let mut writer: ArrowWriter<&File> =
-            ArrowWriter::try_new_with_options(draft.file(), Arc::clone(schema), parquet_options())
-                .map_err(unwritable)?;
-        fill(&mut |columns| {
-            signals::check()?;
-            Ok(writer.write(&RecordBatch::try_new(Arc::clone(schema), columns)?).map_err(unwritable)?)
-        })?;
-        writer.append_key_value_metadata(KeyValue::new("wmsweep".to_owned(), self.footer(table, headings).to_string()));
-        writer.close().map_err(unwritable)?;
-        Ok(draft.replace()?)
-    }
-
     /// What a table says about itself.
-    fn footer(&self, table: &str, headings: &[Heading]) -> Json {
+    fn footer(&self, table: &str, headings: &[Heading]) -> String {
         let (grid, frozen) = (&self.sweep.experiment.grid, &self.run.frozen);
         let parameters = if table == RESULTS { grid.parameters() } else { &[] };
         let units = parameters.iter().map(|param| (param.name(), param.declaration().unit));
@@ -248,5 +215,6 @@ impl Collector<'_> {
             "follows": object(&mut grid.followers().map(|(param, source)| (param.name(), source.name()))),
             "units": object(&mut { units }),
         })
+        .to_string()
     }
 }

@@ -7,6 +7,7 @@ use signal_hook::consts::{SIGINT, SIGTERM, SIGUSR1, SIGXFSZ};
 use signal_hook::flag;
 
 static RECEIVED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
+static NOTHING_AT_STAKE: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 
 /// A signal stopped the work.
 #[derive(Debug, thiserror::Error)]
@@ -19,10 +20,20 @@ pub fn catch() -> std::io::Result<()> {
     flag::register_conditional_shutdown(SIGINT, 1, Arc::clone(&interrupted))?;
     flag::register(SIGINT, interrupted)?;
     for signal in [SIGTERM, SIGINT, SIGUSR1] {
+        flag::register_conditional_shutdown(signal, 1, Arc::clone(&NOTHING_AT_STAKE))?;
         flag::register(signal, Arc::clone(&RECEIVED))?;
     }
     // A limit on file sizes then fails the write, which is reported, instead of killing the process.
     flag::register(SIGXFSZ, Arc::default()).map(drop)
+}
+
+/// Does `work` that writes nothing and may take long, such as expanding a huge grid. A signal meanwhile ends the
+/// process at once.
+pub fn abandonable<T>(work: impl FnOnce() -> T) -> T {
+    NOTHING_AT_STAKE.store(true, Ordering::Relaxed);
+    let done = work();
+    NOTHING_AT_STAKE.store(false, Ordering::Relaxed);
+    done
 }
 
 /// Whether a signal has asked the process to stop.

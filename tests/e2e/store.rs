@@ -70,6 +70,12 @@ fn tasks_of_any_count_in_any_order_give_the_same_table() {
     }
     sandbox.ok("run grid.toml --out out3 --task 1/3").says(&["to do: 0 models and 0 cells"]);
 
+    // Models that are all that is missing are shared out too.
+    fs::remove_dir_all(sandbox.path("out1/models")).unwrap();
+    for index in 0..3 {
+        sandbox.ok(&format!("run grid.toml --out out1 --task {index}/3")).says(&["to do: 1 model and 0 cells"]);
+    }
+
     // A task sees what other runs have done, before its array's plan was fixed and after.
     sandbox.ok("run grid.toml --out mixed --set seed=2");
     sandbox.ok("run grid.toml --out mixed --task 0/2");

@@ -31,7 +31,7 @@ impl Args {
             (false, true) => store.check_links(&run.frozen)?,
             (false, false) => {}
         }
-        let sweep = Sweep::of(&run)?;
+        let sweep = crate::signals::abandonable(|| Sweep::of(&run))?;
         let (survey, rows) = (sweep.survey(&store)?, sweep.cells.rows.len());
         let mut out = std::io::stdout();
         if self.partial {

@@ -101,7 +101,7 @@ impl Args {
         // libtorch and its CUDA libraries take gigabytes of their own.
         let library = if backend == Backend::Cpu { 0 } else { 4000 };
         words.push(if backend.is_gpu() {
-            "--ntasks=1 --gpus-per-task=1 --cpus-per-task=4".to_owned()
+            "--gpus-per-task=1 --cpus-per-task=4".to_owned()
         } else {
             format!("--cpus-per-task={each}")
         });

@@ -14,6 +14,7 @@ use crate::grid::GridFile;
 use crate::machine;
 use crate::options::Options;
 use crate::plan::{Experiment, Sweep, cut_slices};
+use crate::signals::abandonable;
 use crate::store::{Array, ArrayPlan, Manifest, Run, Store, Survey};
 use crate::words::quoted;
 
@@ -83,7 +84,7 @@ fn from_file(request: &Request, file: &GridFile, seat: Seat, array: Option<Array
     let store = Store::look(&request.out)?;
     store.check_links(&frozen)?;
     let means = Means::new(options, backend, seat)?;
-    let sweep = Sweep::asked(file, experiment)?;
+    let sweep = abandonable(|| Sweep::asked(file, experiment))?;
     sweep.check_memory()?;
 
     let command = continuing_command(request, backend).map_err(bad_input)?;
@@ -136,7 +137,7 @@ fn join(store: Store, options: Options, seat: Seat, share: &Share, array: &Array
         _ => Backend::of(&run.frozen.numerics)?,
     };
     let means = Means::new(options, backend, seat)?;
-    let sweep = Sweep::of(&run)?;
+    let sweep = abandonable(|| Sweep::of(&run))?;
     sweep.check_memory()?;
     let array = array.in_store(&store);
     let slice = share.slice(&array)?;

@@ -26,7 +26,7 @@ const PATIENCE: Duration = Duration::from_secs(5);
 /// The length of a timed call, in seconds at the nominal rate.
 const CALL_SECONDS: f64 = 0.04;
 /// Planning, storing and collecting a cell take this many times as long as rebuilding and naming it.
-const OVERHEAD: f64 = 9.0;
+const OVERHEAD: f64 = 5.0;
 
 /// What a run is expected to take.
 pub struct Estimate {

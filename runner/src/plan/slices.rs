@@ -18,16 +18,22 @@ pub fn cut_slices(sweep: &Sweep, survey: &Survey, pending: &Pending, count: usiz
         let model = work.model_of(cell).filter(|model| pending.models.binary_search(model).is_ok());
         model.map_or(0.0, |model| work.models[model as usize].cost)
     };
+    // A model whose cells are all stored still has to go to some slice, so its first cell stands in for it.
+    let cells = work.order.chunk_by(|&a, &b| work.model_of(a) == work.model_of(b)).flat_map(|cells| {
+        let stands_in = training(cells[0]) > 0.0 && cells.iter().all(|&cell| survey.is_done(cell));
+        cells.iter().copied().filter(move |&cell| !survey.is_done(cell) || stands_in && cell == cells[0])
+    });
+    let cells: Vec<_> = cells.collect();
     // The cost of each cell after the one before it, and at the start of a slice.
     let mut previous = None;
-    let costs = pending.cells.iter().map(|&cell| {
+    let costs = cells.iter().map(|&cell| {
         let new_model = previous.is_none_or(|previous| work.model_of(previous) != work.model_of(cell));
         let next = work.cost_after(previous.replace(cell), cell) + if new_model { training(cell) } else { 0.0 };
         [next as f32, (work.cost_after(None, cell) + training(cell)) as f32]
     });
     let starts = balance(&costs.collect::<Vec<_>>(), count);
 
-    let mut firsts = starts.iter().map(|&start| pending.cells[start]).peekable();
+    let mut firsts = starts.iter().map(|&start| cells[start]).peekable();
     let mut ends: Vec<_> = (0..work.order.len()).filter(|&at| firsts.next_if_eq(&work.order[at]).is_some()).collect();
     ends.resize(count, work.order.len());
     let mut start = 0;

@@ -2,11 +2,12 @@
 
 mod arrays;
 mod failures;
-pub mod files;
+mod files;
 mod gates;
 mod models;
 mod parts;
 mod runs;
+mod table;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -18,8 +19,9 @@ pub use arrays::{Array, ArrayPlan, Slice};
 pub use failures::Failure;
 pub use files::WriteError;
 pub use gates::{RunResults, open_results};
-pub use parts::{CELL_ID, Location, PartFile, Survey, parquet_options};
+pub use parts::{CELL_ID, Location, PartFile, Survey};
 pub use runs::{Frozen, Manifest, RESULTS, Run};
+pub use table::{ROW_GROUP, write_table};
 
 use crate::error::{bad_input, refuse};
 use crate::words::quoted;

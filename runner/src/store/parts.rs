@@ -34,11 +34,10 @@ const MANY_FILES: usize = 1000;
 const SMALL_BYTES: usize = 1 << 16;
 
 /// How parts and tables are written.
-pub fn parquet_options() -> ArrowWriterOptions {
+pub(super) fn parquet_options() -> ArrowWriterOptions {
     let properties = WriterProperties::builder()
         .set_compression(Compression::ZSTD(ZstdLevel::default()))
         .set_statistics_enabled(EnabledStatistics::Chunk)
-        .set_max_row_group_row_count(Some(1 << 18))
         .set_column_dictionary_enabled(CELL_ID.into(), false);
     ArrowWriterOptions::new().with_properties(properties.build()).with_skip_arrow_metadata(true)
 }

@@ -3,7 +3,7 @@
 #
 #   unshare --net --uts --mount-proc --pid --fork --kill-child host.sh NAME [SLURM_FOLDER]
 #
-# With a folder it also runs a one-node Slurm cluster of four CPUs, whose files go there. It prints "ready" and lives
+# With a folder it also runs a one-node Slurm cluster of four CPUs and a GPU, whose files go there. It prints "ready" and lives
 # until its input ends; everything that it started then dies with it. MPI and Slurm listen on every interface, and
 # here they find only the loopback.
 set -euo pipefail
@@ -30,7 +30,8 @@ if folder=${2:-} && [[ $folder ]]; then
   cat >"$SLURM_CONF" <<CONF
 ClusterName=tests
 SlurmctldHost=$1(127.0.0.1)
-NodeName=$1 NodeAddr=127.0.0.1 CPUs=4 RealMemory=8000
+NodeName=$1 NodeAddr=127.0.0.1 CPUs=4 RealMemory=8000 Gres=gpu:1
+GresTypes=gpu
 PartitionName=all Nodes=ALL Default=YES
 SlurmUser=root
 AuthInfo=socket=$folder/munge.socket
@@ -46,6 +47,8 @@ SelectTypeParameters=CR_CPU
 SchedulerParameters=sched_interval=1,batch_sched_delay=0
 MailProg=/bin/true
 CONF
+  # Slurm only needs a device file to hand out.
+  echo "Name=gpu File=/dev/null" >"$folder/gres.conf"
   mungekey --keyfile="$folder/munge.key"
   munged --foreground --force --key-file="$folder/munge.key" --socket="$folder/munge.socket" \
     --pid-file="$folder/munge.pid" --seed-file="$folder/munge.seed" &>"$folder/munged.log" &

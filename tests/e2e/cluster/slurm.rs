@@ -98,6 +98,13 @@ fn the_script_finds_its_defaults_and_takes_the_line_that_plan_prints() {
     host.exits(&format!("cd checkout; unset WMSWEEP; sbatch --wait {}", line.stdout), 0);
     assert_eq!(sandbox.table("checkout/results/it's mine/results.parquet").len(), 4);
     host.exits("sbatch --wait $SWEEP absent.toml", 2);
+
+    // The GPU is not a real one, so a job that asks for it must fail rather than fall back.
+    let gpu = "--gpus-per-task=1 $SWEEP checkout/grids/sweep.toml";
+    let jobs = ["used", "idle --backend cpu"].map(|rest| host.submit(&format!("{gpu} {rest}")));
+    assert!(host.ends(&jobs[0]) == ["FAILED"] && !sandbox.path("used").exists(), "{}", host.log(&jobs[0]));
+    host.completes(&jobs[1]);
+    assert!(host.log(&jobs[1]).contains("leaves it idle"));
 }
 
 #[test]
