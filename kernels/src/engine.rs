@@ -158,6 +158,9 @@ pub enum Error {
     /// The inputs do not belong together.
     #[error("{0}")]
     Mismatch(String),
+    /// Even the smallest batch does not fit in the device's memory.
+    #[error("out of memory: {0}")]
+    OutOfMemory(String),
     /// The device is missing or failed, or the caller could not supply an agent.
     #[error("{0}")]
     Device(String),

@@ -4,6 +4,7 @@
 //! out. Nothing here knows of files, grids or launchers.
 
 mod agent;
+pub mod agreement;
 mod cpu;
 mod dense;
 mod engine;
@@ -20,6 +21,8 @@ mod stats;
 mod studies;
 #[cfg(test)]
 mod tests;
+#[cfg(feature = "torch")]
+mod torch;
 mod training;
 mod trigger;
 
@@ -33,6 +36,8 @@ pub use plant::{CartPole, Env, Pendulum, Uav};
 pub use rollout::Estimator;
 pub use simd::{InstructionSet, InstructionSetError};
 pub use studies::{Status, closed_loop, horizon, policy, uncertainty};
+#[cfg(feature = "torch")]
+pub use torch::{Gpu, TorchEngine};
 pub use training::{Checkpoint, EpochLoss, Schedule, TrainJob, Trained, Training};
 pub use trigger::{CalibrationData, Coverage, EnvelopeRow, ErrorTarget, Trigger};
 

@@ -152,7 +152,7 @@ fn fly_tile<'a, P: Plant, S: Isa>(
                     break;
                 }
             }
-            Ok(())
+            Ok::<_, Error>(())
         },
     )?;
     Ok(strips)

@@ -37,8 +37,7 @@ impl<'a, P: Plant, S: Isa> Strip<'a, P, S> {
                     (&cell.setting.survivors, &cell.setting.scenario, F32s::splat(simd, 0.0));
                 // All survivors fill their lanes, even past this cell's last: the strips of a squad share them.
                 let episodes = episode_lanes(simd, survivors.episodes[first..].iter().copied());
-                let starts = survivors.starts_from(first);
-                let memory = F32s::gather(simd, starts.clone().map(|start| &start[P::Obs::<f32>::LEN..]));
+                let (truth, memory) = survivors.vectors::<P, S>(simd, first);
                 let [used] = F32s::gather(simd, (first..cell.episodes).map(|_| &[1.0][..]));
                 let numbers: Vec<_> = cell.link.iter().map(|&number| zero.constant(number)).collect();
                 let settings = LinkSettings::new(&numbers);
@@ -49,7 +48,7 @@ impl<'a, P: Plant, S: Isa> Strip<'a, P, S> {
                     first,
                     episodes,
                     settings,
-                    flight: Flight::new(cell.wiring, F32s::gather(simd, starts), memory, sender, zero.below(used)),
+                    flight: Flight::new(cell.wiring, truth, memory, sender, zero.below(used)),
                     sums: [[0.0; MAX_LANES]; SUMS],
                     max_age: zero,
                     distances: Vec::with_capacity(scenario.steps),

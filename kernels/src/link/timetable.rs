@@ -76,7 +76,7 @@ mod tests {
 
     #[test]
     fn every_timetable_of_a_period_has_as_many_attempts() {
-        for (period, steps) in [(1, 10), (8, 300), (16, 300), (16, 304), (7, 6)] {
+        for (period, steps) in [(1usize, 10), (8, 300), (16, 300), (16, 304), (7, 6)] {
             let all = (0..period).flat_map(|phase| (0..period.div_ceil(2)).map(move |jitter| (phase, jitter)));
             let periodic = all.map(|(phase, jitter)| Timetable::Periodic { period, phase, jitter, draw: 1 });
             for timetable in periodic.chain([Timetable::Random { period, draw: 2 }]) {

@@ -1,3 +1,109 @@
-//! The same test bodies for every back end.
+//! The same test bodies for every back end, and those that only the CPU back end can promise.
 
+mod closed_loop;
 pub(crate) mod reference;
+mod same_bits;
+mod training;
+
+use crate::agreement::{Check, Pair};
+use crate::{CpuEngine, Engine, Error, InstructionSet, Training};
+
+fn cpu() -> CpuEngine {
+    CpuEngine::new(InstructionSet::best())
+}
+
+fn agrees(engine: &dyn Engine, checks: impl Fn(&Pair) -> Result<Vec<Check>, Error>) {
+    let checks = checks(&Pair { engine, reference: &cpu() }).unwrap();
+    println!("{checks:#?}");
+    assert!(checks.iter().all(Check::passed));
+}
+
+/// Makes each body a test of each back end.
+macro_rules! on_every_back_end {
+    ($($body:ident),* $(,)?) => {
+        mod cpu {
+            $(#[test]
+            fn $body() {
+                super::$body(&crate::tests::cpu());
+            })*
+        }
+
+        #[cfg(feature = "torch")]
+        mod torch {
+            $(#[test]
+            fn $body() {
+                super::$body(&crate::tests::torch::engine());
+            })*
+        }
+    };
+}
+use on_every_back_end;
+
+/// Trains in a second or two.
+fn brief_training() -> Training {
+    Training {
+        hidden: 32,
+        latent: 8,
+        train_episodes: 40,
+        episode_steps: 200,
+        epochs: 40,
+        lr: 0.003,
+        ..Training::default()
+    }
+}
+
+#[test]
+fn the_slowest_instruction_set_agrees_in_every_check() {
+    let engine = CpuEngine::new(InstructionSet::available().pop().unwrap());
+    agrees(&engine, |pair| {
+        let checks = [pair.updates()?, pair.cells_without_a_model()?, pair.cells_with_a_model()?].concat();
+        Ok(checks.into_iter().map(|check| Check { limit: 0.0, ..check }).collect())
+    });
+}
+
+#[cfg(feature = "torch")]
+mod torch {
+    use super::*;
+    use crate::TorchEngine;
+
+    pub fn engine() -> TorchEngine {
+        TorchEngine::on_cpu(InstructionSet::best()).unwrap()
+    }
+
+    #[test]
+    fn updates_agree() {
+        agrees(&engine(), |pair| pair.updates());
+    }
+
+    #[test]
+    fn cells_without_a_model_agree() {
+        agrees(&engine(), |pair| pair.cells_without_a_model());
+    }
+
+    #[test]
+    fn cells_with_a_model_agree() {
+        agrees(&engine(), |pair| pair.cells_with_a_model());
+    }
+
+    #[test]
+    fn a_brief_training_reaches_the_same_loss() {
+        agrees(&engine(), |pair| pair.final_loss(brief_training()));
+    }
+
+    #[test]
+    #[ignore = "trains a default model on both back ends, which takes a few minutes"]
+    fn a_full_training_reaches_the_same_loss() {
+        agrees(&engine(), |pair| pair.final_loss(Training::default()));
+    }
+
+    #[test]
+    fn batches_that_do_not_fit_are_halved() {
+        let mut engine = engine();
+        engine.pretended_limit = 300;
+        agrees(&engine, |pair| pair.updates());
+        engine.pretended_limit = 100;
+        agrees(&engine, |pair| pair.cells_with_a_model());
+        let results = engine.train(vec![brief_training().into()], &crate::Control::none());
+        assert!(matches!(results[..], [Err(Error::OutOfMemory(_))]), "one model cannot be halved");
+    }
+}

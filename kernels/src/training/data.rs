@@ -31,7 +31,7 @@ impl Transitions {
                 }
             }
             data.values.shrink_to_fit();
-            Ok(data)
+            Ok::<_, Error>(data)
         };
         let validation = record(training.validation_episodes(), usize::MAX)?;
         let train = match training.train_transitions {

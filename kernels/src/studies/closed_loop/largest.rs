@@ -4,7 +4,8 @@ const QUANTILE: f64 = 0.95;
 
 /// The largest of the distances seen. The order in which they arrive does not matter.
 pub(crate) struct Largest {
-    needed: usize,
+    /// So many of the largest decide the percentile.
+    pub needed: usize,
     /// As bits, which order like the non-negative floats that they stand for. Zeros are left out.
     kept: Vec<u32>,
     /// `needed` kept values are at least this large.

@@ -15,6 +15,8 @@ mod warm_up;
 
 pub use outcome::{AgeRow, EpisodeRow, Estimate, Forecast, Metrics, Outcome, TraceStep};
 pub(crate) use setting::{Flights, Setting};
+#[cfg(feature = "torch")]
+pub(crate) use step::Packet;
 pub(crate) use step::{Flight, Inputs, Pending, SUMS, Score, Wiring, World};
 pub(crate) use study::run;
 pub(crate) use tally::{EpisodeTally, Tally};

@@ -41,8 +41,15 @@ impl Survivors {
         self.episodes.partition_point(|&episode| (episode as usize) < episodes)
     }
 
+    /// The observations and memories of one vector of survivors, from the one at place `first`.
+    #[inline(always)]
+    pub fn vectors<P: Plant, S: Isa>(&self, simd: S, first: usize) -> (P::Obs<F32s<S>>, P::Memory<F32s<S>>) {
+        let memories = self.starts_from(first).map(|start| &start[P::FACTS.observation.len()..]);
+        (F32s::gather(simd, self.starts_from(first)), F32s::gather(simd, memories))
+    }
+
     /// The start of each survivor, from the one at place `first`.
-    pub fn starts_from(&self, first: usize) -> impl Iterator<Item = &[f32]> + Clone {
+    pub fn starts_from(&self, first: usize) -> impl Iterator<Item = &[f32]> {
         self.starts.chunks(self.starts.len() / self.episodes.len()).skip(first)
     }
 }

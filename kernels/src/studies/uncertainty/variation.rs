@@ -69,7 +69,7 @@ impl Variation {
             let (means, variances) = predicted(model, steps, &[start], set);
             let of_plant: Diagonal = (0..latent).map(fitted).collect();
             let of_model = means.into_iter().zip(variances).map(|(m, v)| (m.into(), f64::from(v).sqrt())).collect();
-            Ok(with_isa!(set, simd => total_variation(simd, [&of_plant, &of_model], stream, index)))
+            Ok::<_, Error>(with_isa!(set, simd => total_variation(simd, [&of_plant, &of_model], stream, index)))
         };
         let pairs: Vec<[f64; 2]> =
             steps.starts[..TRANSITIONS].par_iter().enumerate().map(estimates).collect::<Result<_, _>>()?;

@@ -1,0 +1,70 @@
+//! What the CPU back end promises: the same bits whatever the instruction set, the threads and the other cells.
+
+use crate::closed_loop::{Cell, Extras, Group, Mode};
+use crate::*;
+
+/// Everything that the engine can compute, from a fresh engine, as text that shows every bit.
+fn everything(set: InstructionSet, threads: usize) -> String {
+    let (engine, none) = (CpuEngine::new(set), Control::none());
+    let env = Env::Uav(Uav { wind_amp: 12.0, ..Uav::default() });
+    let small = Training {
+        env,
+        hidden: 21,
+        latent: 3,
+        train_episodes: 20,
+        episode_steps: 50,
+        epochs: 3,
+        lr: 0.01,
+        ..Training::default()
+    };
+    let scenario = Scenario {
+        env,
+        warmup_steps: 70,
+        steps: 40,
+        heldout_episodes: 5,
+        windows: 150,
+        max_horizon: 9,
+        ..Scenario::default()
+    };
+    let lossy = Link {
+        channel: Channel { per: 0.3, burst_len: 3.0, clock: Clock::Step },
+        phy_per: 0.1,
+        bits: 9,
+        delay: 1,
+        ..Link::PERFECT
+    };
+    let cells = [(Estimator::Model, 45), (Estimator::Physics, 19), (Estimator::Hold, 130), (Estimator::Model, 3)];
+    let cells = cells.map(|(estimator, episodes)| Cell { episodes, estimator, link: lossy, forecast: true });
+    rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(|| {
+        let trained = engine.train(vec![small.into(), Training { model: ModelKind::Gaussian, ..small }.into()], &none);
+        let [mlp, gaussian] = [0, 1].map(|i| &trained[i].as_ref().unwrap().model);
+        let extras = Extras { episodes: true, by_age: true, envelope: false };
+        let group =
+            |(mode, model)| Group { mode, scenario, model: Some(model), cells: &cells, extras, calibration: None };
+        let groups = [(Mode::ClosedLoop, mlp), (Mode::Tracking, gaussian)].map(group);
+        let outcomes = engine.closed_loop(&groups, &none).unwrap();
+        assert!(outcomes.iter().flatten().all(|outcome| outcome.status == Status::Ok));
+        for (group, outcomes) in groups.iter().zip(&outcomes) {
+            for (cell, outcome) in cells.iter().zip(outcomes) {
+                assert_eq!(
+                    &engine.closed_loop(&[Group { cells: &[*cell], ..*group }], &none).unwrap()[0][0],
+                    outcome,
+                    "alone"
+                );
+            }
+        }
+        let cells = [horizon::Cell { estimator: Estimator::Model, bits: 6, reencode_every: 2, threshold: 0.5 }];
+        let horizons =
+            engine.horizon(&horizon::Group { scenario, model: Some(mlp), cells: &cells, curves: true }, &none).unwrap();
+        let agent = Agent::train(&Ppo { seed: 1, steps: 1000, activation: Activation::Tanh }, set, none.stop).unwrap();
+        format!("{trained:?} {outcomes:?} {horizons:?} {:?}", agent.to_safetensors())
+    })
+}
+
+#[test]
+fn instruction_sets_and_threads_change_no_bit() {
+    let expected = everything(InstructionSet::best(), 1);
+    for (set, threads) in InstructionSet::available().into_iter().zip([3, 1, 2]) {
+        assert!(everything(set, threads) == expected, "{set} on {threads} threads");
+    }
+}

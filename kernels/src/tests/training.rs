@@ -1,0 +1,153 @@
+//! Training against its definition.
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use super::reference::{self, widen};
+use super::{brief_training, on_every_back_end};
+use crate::agreement::{distance, first_gradient};
+use crate::training::{Transitions, shuffled};
+use crate::*;
+
+on_every_back_end! {
+    gradients_match_finite_differences,
+    updates_match_plain_f64,
+    a_stopped_training_resumes_to_the_same_model,
+    a_loss_that_overflows_wrecks_that_model_alone,
+    no_epochs_leave_the_initial_weights,
+}
+
+fn train(engine: &dyn Engine, job: impl Into<TrainJob>) -> Trained {
+    engine.train(vec![job.into()], &Control::none()).remove(0).unwrap()
+}
+
+fn data(training: &Training) -> (Transitions, Transitions) {
+    Transitions::collect(training, InstructionSet::best(), &Control::none()).unwrap()
+}
+
+/// Sizes that fill no vector or tile, on every plant and for both kinds of model.
+fn awkward() -> Vec<Training> {
+    let base = Training {
+        hidden: 50,
+        latent: 7,
+        train_episodes: 4,
+        episode_steps: 30,
+        val_fraction: 0.25,
+        ..Training::default()
+    };
+    let random = Training { behaviour: Behaviour::Random, ..base };
+    vec![
+        base,
+        Training { model: ModelKind::Gaussian, seed: 1, ..base },
+        Training { hidden: 1, latent: 1, ..base },
+        Training {
+            env: Env::Pendulum(Pendulum { noise_std: 0.1 }),
+            model: ModelKind::Gaussian,
+            hidden: 17,
+            latent: 33,
+            ..random
+        },
+        Training { env: Env::CartPole(CartPole), hidden: 81, latent: 16, ..random },
+    ]
+}
+
+fn gradients_match_finite_differences(engine: &dyn Engine) {
+    for training in awkward().into_iter().map(|training| Training { train_transitions: Some(11), ..training }) {
+        let (shape, (data, _)) = (training.shape(), data(&training));
+        let (gradient, start) =
+            (first_gradient(engine, training).unwrap(), widen(Model::initial(shape, training.seed).parameters()));
+        let rows: Vec<_> = (0..data.len()).map(|row| data.row(row)).collect();
+        for place in shape.layers().iter().flat_map(|layer| [layer.weights(), layer.biases()]) {
+            let indices: Vec<usize> = place.clone().step_by(place.len().div_ceil(6)).chain([place.end - 1]).collect();
+            let slope =
+                |&i: &usize| reference::slope(&start, i, |moved| reference::loss(shape, moved, &start, &rows).0);
+            let (slopes, ours): (Vec<f64>, Vec<f32>) = indices.iter().map(|i| (slope(i), gradient[*i])).unzip();
+            assert!(distance(&ours, &slopes) < 1e-4, "{shape:?} {place:?}: {ours:?} {slopes:?}");
+        }
+    }
+}
+
+fn updates_match_plain_f64(engine: &dyn Engine) {
+    let default_sizes = Training { hidden: 128, latent: 32, ..awkward()[0] };
+    for (i, training) in awkward().into_iter().chain([default_sizes]).enumerate() {
+        // Batches of 110, 110 and 23 rows. The first clip never bites, and the second always does.
+        let (lr_schedule, grad_clip, weight_decay) =
+            [(Schedule::Cosine, 1e6, 0.0), (Schedule::Constant, 0.01, 0.001)][i % 2];
+        let training = Training {
+            train_transitions: Some(243),
+            batch: 110,
+            epochs: 2,
+            lr_schedule,
+            grad_clip,
+            weight_decay,
+            ..training
+        };
+        let (shape, (data, validation)) = (training.shape(), data(&training));
+        assert_eq!(data.len(), 243);
+        let start = widen(Model::initial(shape, training.seed).parameters());
+        let (mut state, mut count, mut train_loss) =
+            ([start.clone(), vec![0.0; start.len()], vec![0.0; start.len()]], 0, 0.0);
+        for epoch in 0..2 {
+            train_loss = 0.0;
+            for batch in shuffled(243, training.seed, epoch).chunks(110) {
+                let rows: Vec<_> = batch.iter().map(|&row| data.row(row as usize)).collect();
+                let (loss, gradient) = reference::loss(shape, &state[0], &state[0], &rows);
+                let cosine = (1.0 + (std::f64::consts::PI * f64::from(count) / 6.0).cos()) / 2.0;
+                let lr = training.lr * if lr_schedule == Schedule::Cosine { cosine } else { 1.0 };
+                count += 1;
+                reference::adam(&mut state, &gradient, count, [lr, grad_clip, weight_decay]);
+                train_loss += loss * batch.len() as f64 / 243.0;
+            }
+        }
+        let rows: Vec<_> = (0..validation.len()).map(|row| validation.row(row)).collect();
+        let val_loss = reference::loss(shape, &state[0], &state[0], &rows).0;
+
+        let model = train(engine, training).model;
+        let moves = |end: &[f64]| end.iter().zip(&start).map(|(end, start)| end - start).collect::<Vec<_>>();
+        let apart = distance(&moves(&widen(model.parameters())), &moves(&state[0]));
+        assert!(apart < 1e-4, "{shape:?}: the weights' moves differ by {apart}");
+        assert!(
+            distance(&[model.train_loss.unwrap(), model.val_loss.unwrap()], &[train_loss, val_loss]) < 1e-5,
+            "{shape:?}"
+        );
+    }
+}
+
+fn a_stopped_training_resumes_to_the_same_model(engine: &dyn Engine) {
+    // An epoch has more updates than a leg, so some stops fall inside one.
+    let training =
+        Training { hidden: 8, latent: 3, batch: 4, train_transitions: Some(1500), epochs: 2, ..brief_training() };
+    let mut job = TrainJob { training, resume: None, validate_every_epoch: true };
+    let (stop, saved, mut calls) = (AtomicBool::new(false), Mutex::new(Vec::new()), 0);
+    let checkpoint = |_, checkpoint: &Checkpoint| *saved.lock().unwrap() = checkpoint.to_bytes();
+    let progress = |_, _| stop.store(true, Ordering::Relaxed);
+    let control = Control { stop: &stop, checkpoint: &checkpoint, progress: &progress, ..Control::none() };
+    let resumed = loop {
+        calls += 1;
+        stop.store(false, Ordering::Relaxed);
+        match engine.train(vec![job.clone()], &control).remove(0) {
+            Ok(trained) => break trained,
+            Err(error) => assert!(matches!(error, Error::Stopped)),
+        }
+        job.resume = Some(Checkpoint::from_bytes(&saved.lock().unwrap()).unwrap());
+    };
+    let whole = train(engine, training);
+    assert!(calls > 1 && resumed.epochs.iter().all(|epoch| epoch.val_loss.is_some()));
+    assert_eq!(resumed.model.to_safetensors(), whole.model.to_safetensors());
+    assert_eq!(Model::from_safetensors(&whole.model.to_safetensors()).unwrap(), whole.model);
+}
+
+fn a_loss_that_overflows_wrecks_that_model_alone(engine: &dyn Engine) {
+    let sound = Training { epochs: 2, ..brief_training() };
+    let trained = engine.train(vec![Training { lr: 1e12, ..sound }.into(), sound.into()], &Control::none());
+    let [wrecked, spared] = [0, 1].map(|i| trained[i].as_ref().unwrap().model.clone());
+    assert!(wrecked.diverged() && wrecked.train_loss.is_none());
+    assert!(distance(spared.parameters(), train(engine, sound).model.parameters()) < 1e-4);
+}
+
+fn no_epochs_leave_the_initial_weights(engine: &dyn Engine) {
+    let training = Training { epochs: 0, seed: 9, ..brief_training() };
+    let Trained { model, epochs } = train(engine, training);
+    assert_eq!(model.parameters(), Model::initial(training.shape(), 9).parameters());
+    assert!(epochs.is_empty() && model.train_loss.is_none() && model.val_loss.is_some());
+}

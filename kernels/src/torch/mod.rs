@@ -1,0 +1,144 @@
+//! The tensor back end, on libtorch's CPU device or a CUDA card.
+//!
+//! One small network cannot fill a card, so every launch holds many models or many thousands of episodes. Nothing
+//! here draws a random number: all draws and initial weights come from the host, and are the CPU back end's.
+
+mod column;
+mod device;
+mod flight;
+mod lanes;
+mod network;
+mod record;
+mod roll_out;
+mod stack;
+
+use tch::{Device, TchError};
+
+pub use device::Gpu;
+
+use crate::closed_loop::Flights;
+use crate::engine::{Backend, Host};
+use crate::rollout::{Predictions, RollOut};
+use crate::simd::InstructionSet;
+use crate::training::{TrainJob, Trained};
+use crate::{Appetite, Control, Error};
+
+/// On the CPU device, batches are small enough for the caches, and each thread makes calls of its own.
+const CPU_APPETITE: Appetite = Appetite { models: 4, episodes: 4096, call_per_thread: true };
+const CPU_BYTES: f64 = 5e8;
+/// What a default model takes in a stack, and a default episode in a batch. They only size the shards.
+const MODEL_BYTES: f64 = 4e7;
+const EPISODE_BYTES: f64 = 2e4;
+
+/// The tensor back end. A cell's last digits depend on what it was batched with.
+pub struct TorchEngine {
+    host: Host,
+    device: Device,
+    /// The bytes that one batch may take.
+    budget: f64,
+    /// Batches of more lanes, or of more rows an update, fail as if the memory had run out.
+    #[cfg(test)]
+    pub(crate) pretended_limit: usize,
+}
+
+impl TorchEngine {
+    /// An engine on libtorch's CPU device. `set` is for the host's part of the work.
+    pub fn on_cpu(set: InstructionSet) -> Result<Self, Error> {
+        tch::set_num_threads(1);
+        Self::new(Host::new("torch on the CPU".to_owned(), CPU_APPETITE, set), Device::Cpu, CPU_BYTES)
+    }
+
+    /// An engine on a card, with its batches sized to half of the memory that is free there now.
+    pub fn on_gpu(gpu: Gpu, set: InstructionSet) -> Result<Self, Error> {
+        let card = gpu.open()?;
+        let budget = card.free_bytes as f64 / 2.0;
+        let appetite = Appetite {
+            models: ((budget / MODEL_BYTES) as usize).clamp(1, 256),
+            episodes: ((budget / EPISODE_BYTES) as usize).clamp(1024, 1 << 19),
+            call_per_thread: false,
+        };
+        let description = format!("torch on cuda:{} ({}, {:.1} GB free)", card.index, card.name, 2e-9 * budget);
+        Self::new(Host::new(description, appetite, set), Device::Cuda(card.index), budget)
+    }
+
+    fn new(host: Host, device: Device, budget: f64) -> Result<Self, Error> {
+        device::check_true_f32(device)?;
+        Ok(Self {
+            host,
+            device,
+            budget,
+            #[cfg(test)]
+            pretended_limit: usize::MAX,
+        })
+    }
+
+    /// Begins a batch of `size` lanes or rows on this thread.
+    fn enter(&self, _size: usize) -> Result<(), Error> {
+        // Asking makes this thread's OpenMP and MKL follow the process's setting.
+        tch::get_num_threads();
+        #[cfg(test)]
+        if _size > self.pretended_limit {
+            let _ = tch::Tensor::f_empty([1 << 58], (tch::Kind::Float, self.device))?;
+        }
+        Ok(())
+    }
+}
+
+impl Backend for TorchEngine {
+    fn host(&self) -> &Host {
+        &self.host
+    }
+
+    fn train(&self, jobs: Vec<TrainJob>, control: &Control) -> Vec<Result<Trained, Error>> {
+        stack::train(self, jobs, control)
+    }
+
+    fn fly(&self, cells: &[&Flights], control: &Control) -> Result<(), Error> {
+        flight::fly(self, cells, control)
+    }
+
+    fn predict(&self, roll_out: &RollOut, control: &Control) -> Result<Predictions, Error> {
+        roll_out::predict(self, roll_out, control)
+    }
+}
+
+impl From<TchError> for Error {
+    fn from(error: TchError) -> Self {
+        // The rest is a C++ stack trace.
+        let message = error.to_string().lines().next().unwrap_or_default().to_owned();
+        let exhausted = ["out of memory", "can't allocate memory", "ALLOC_FAILED"];
+        if exhausted.iter().any(|words| message.contains(words)) {
+            Self::OutOfMemory(message)
+        } else {
+            Self::Device(message)
+        }
+    }
+}
+
+/// Does `work` on all of `range`, or, if the memory runs out, on each half in turn, and so on.
+fn halving(
+    range: std::ops::Range<usize>,
+    work: &mut impl FnMut(std::ops::Range<usize>) -> Result<(), Error>,
+) -> Result<(), Error> {
+    match work(range.clone()) {
+        Err(Error::OutOfMemory(_)) if range.len() > 1 => {
+            let middle = range.start + range.len() / 2;
+            halving(range.start..middle, work)?;
+            halving(middle..range.end, work)
+        }
+        done => done,
+    }
+}
+
+/// Sorts `items` into classes of equal keys, keeping their order within each.
+fn classes<T, K: PartialEq>(items: impl IntoIterator<Item = T>, key: impl Fn(&T) -> K) -> Vec<Vec<T>> {
+    let mut classes: Vec<(K, Vec<T>)> = Vec::new();
+    for item in items {
+        let key = key(&item);
+        match classes.iter_mut().find(|(other, _)| *other == key) {
+            Some((_, class)) => class.push(item),
+            None => classes.push((key, vec![item])),
+        }
+    }
+    classes.into_iter().map(|(_, class)| class).collect()
+}
