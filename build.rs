@@ -8,7 +8,8 @@ fn main() {
     if env::var_os("CARGO_FEATURE_TORCH").is_none() {
         return;
     }
-    let Some(torch) = env::var("LIBTORCH").ok().filter(|torch| Path::new(torch).join("lib/libtorch.so").exists()) else {
+    let Some(torch) = env::var("LIBTORCH").ok().filter(|torch| Path::new(torch).join("lib/libtorch.so").exists())
+    else {
         println!(
             "cargo::error=the `torch` feature needs PyTorch 2.11.0: run scripts/build-torch, or set LIBTORCH to the \
              folder of that `torch` package"
@@ -18,7 +19,9 @@ fn main() {
     println!("cargo::rustc-link-arg=-Wl,-rpath,{torch}/lib");
     // A copy of the program finds the PyTorch of the Python environment whose bin/ it is put in, or the system's.
     for minor in 10..=14 {
-        for packages in ["$ORIGIN/../lib/python3.#/site", "/usr/local/lib/python3.#/site", "/usr/local/lib/python3.#/dist"] {
+        for packages in
+            ["$ORIGIN/../lib/python3.#/site", "/usr/local/lib/python3.#/site", "/usr/local/lib/python3.#/dist"]
+        {
             let packages = packages.replace('#', &minor.to_string());
             println!("cargo::rustc-link-arg=-Wl,-rpath,{packages}-packages/torch/lib");
         }

@@ -122,22 +122,36 @@ impl Backend {
         }
     }
 
-    /// Builds the engine for a process with this many `threads`, the `local_rank`-th of its job on this machine.
-    pub fn open(self, threads: usize, local_rank: usize) -> Result<Arc<dyn Engine>> {
+    /// Builds the engine for a process that is the `local_rank`-th of its job on this machine.
+    pub fn open(self, local_rank: usize) -> Result<Arc<dyn Engine>> {
         match self {
             Backend::Cpu => Ok(Arc::new(CpuEngine::new(instruction_set()?))),
-            Backend::Torch(device) => torch(device, threads, local_rank),
+            Backend::Torch(device) => torch(device, local_rank),
         }
     }
 }
 
-fn instruction_set() -> Result<InstructionSet> {
+/// The fastest instruction set, or the one that `WMSWEEP_SIMD` names.
+pub fn instruction_set() -> Result<InstructionSet> {
     match std::env::var("WMSWEEP_SIMD") {
         Ok(name) if !name.is_empty() => name.parse::<InstructionSet>().context("WMSWEEP_SIMD").map_err(bad_input),
         _ => Ok(InstructionSet::best()),
     }
 }
 
-fn torch(_device: Device, _threads: usize, _local_rank: usize) -> Result<Arc<dyn Engine>> {
-    refuse!("this wmsweep was built without the torch back end; build it with `cargo build --release --features torch`")
+#[cfg(feature = "torch")]
+fn torch(device: Device, local_rank: usize) -> Result<Arc<dyn Engine>> {
+    use wmsweep_kernels::{Gpu, TorchEngine};
+    let engine = match device {
+        Device::Cpu => TorchEngine::on_cpu(instruction_set()?),
+        Device::Cuda(index) => {
+            TorchEngine::on_gpu(index.map_or(Gpu::ForRank(local_rank), Gpu::Exactly), instruction_set()?)
+        }
+    };
+    Ok(Arc::new(engine.map_err(|error| bad_input(anyhow::anyhow!("{error} (on {})", crate::machine::host())))?))
+}
+
+#[cfg(not(feature = "torch"))]
+fn torch(_: Device, _: usize) -> Result<Arc<dyn Engine>> {
+    refuse!("this wmsweep was built without the torch back end; `scripts/build-torch` installs libtorch and builds it")
 }

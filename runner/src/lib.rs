@@ -7,8 +7,9 @@
 //! It knows nothing of how a number is computed; that is `wmsweep_kernels`.
 
 pub mod backend;
+pub mod bench;
 pub mod cli;
-pub mod collect;
+mod collect;
 pub mod error;
 pub mod execute;
 pub mod grid;

@@ -255,7 +255,8 @@ mod tests {
                 .apply(pulp::Scalar128b, &mut learner.layers);
             let [_, means, _] = adam::state(&learner.layers);
             for i in (0..parameters.len()).step_by(23).chain(parameters.len() - 3..parameters.len()) {
-                let slope = crate::tests::reference::slope(&parameters, i, |moved| loss(moved, activation, &batch));
+                let slope =
+                    crate::tests::reference::slope(&parameters, i, 1e-6, |moved| loss(moved, activation, &batch));
                 assert!((10.0 * f64::from(means[i]) - slope).abs() < 1e-6, "{activation:?} {i}: {} {slope}", means[i]);
             }
         }

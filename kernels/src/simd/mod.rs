@@ -7,7 +7,9 @@ mod transpose;
 mod vector;
 
 use std::fmt;
+use std::hint::black_box;
 use std::str::FromStr;
+use std::time::{Duration, Instant};
 
 pub(crate) use vector::{F32s, MAX_LANES, Mask};
 
@@ -76,6 +78,34 @@ impl InstructionSet {
     pub fn best() -> Self {
         Self::available()[0]
     }
+
+    /// Measures the multiply-adds a second of one core that does nothing else: the limit of all f32 code on it.
+    pub fn peak(self) -> f64 {
+        with_isa!(self, simd => peak(simd))
+    }
+}
+
+fn peak<S: Isa>(simd: S) -> f64 {
+    // Enough independent sums to hide the latency, and few enough for sixteen registers.
+    const SUMS: usize = 12;
+    let (started, mut rounds) = (Instant::now(), 0.0);
+    while started.elapsed() < Duration::from_millis(200) {
+        simd.compiled(
+            #[inline(always)]
+            || {
+                let mut sums = black_box([F32s::splat(simd, 0.5); SUMS]);
+                let (factor, term) = (F32s::splat(simd, 0.999), F32s::splat(simd, 0.001));
+                for _ in 0..100_000 {
+                    for sum in &mut sums {
+                        *sum = sum.mul_add(factor, term);
+                    }
+                }
+                black_box(sums);
+            },
+        );
+        rounds += 1e5;
+    }
+    rounds * (SUMS * F32s::<S>::LANES) as f64 / started.elapsed().as_secs_f64()
 }
 
 impl fmt::Display for InstructionSet {

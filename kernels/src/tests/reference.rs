@@ -7,13 +7,15 @@ pub(crate) fn linear(layer: &Linear, parameters: &[f64], input: &[f64]) -> Vec<f
     rows.map(|(weights, bias)| bias + weights.iter().zip(input).map(|(w, x)| w * x).sum::<f64>()).collect()
 }
 
-/// The central difference of `f` in parameter `index`.
-pub(crate) fn slope<T: Copy + Into<f64>>(parameters: &[T], index: usize, f: impl Fn(&[f64]) -> f64) -> f64 {
-    let mut moved = widen(parameters);
-    moved[index] += 1e-6;
-    let above = f(&moved);
-    moved[index] -= 2e-6;
-    (above - f(&moved)) / 2e-6
+/// The slope of `f` in parameter `index`, from four points `step` apart. Its error falls with the step's fourth power,
+/// so a smooth `f` can take a step large enough that rounding does not drown a tiny slope.
+pub(crate) fn slope<T: Copy + Into<f64>>(parameters: &[T], index: usize, step: f64, f: impl Fn(&[f64]) -> f64) -> f64 {
+    let at = |steps: f64| {
+        let mut moved = widen(parameters);
+        moved[index] += steps * step;
+        f(&moved)
+    };
+    (8.0 * (at(1.0) - at(-1.0)) - (at(2.0) - at(-2.0))) / (12.0 * step)
 }
 
 pub(crate) fn widen<T: Copy + Into<f64>>(values: &[T]) -> Vec<f64> {

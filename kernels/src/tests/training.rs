@@ -60,7 +60,7 @@ fn gradients_match_finite_differences(engine: &dyn Engine) {
         for place in shape.layers().iter().flat_map(|layer| [layer.weights(), layer.biases()]) {
             let indices: Vec<usize> = place.clone().step_by(place.len().div_ceil(6)).chain([place.end - 1]).collect();
             let slope =
-                |&i: &usize| reference::slope(&start, i, |moved| reference::loss(shape, moved, &start, &rows).0);
+                |&i: &usize| reference::slope(&start, i, 5e-3, |moved| reference::loss(shape, moved, &start, &rows).0);
             let (slopes, ours): (Vec<f64>, Vec<f32>) = indices.iter().map(|i| (slope(i), gradient[*i])).unzip();
             assert!(distance(&ours, &slopes) < 1e-4, "{shape:?} {place:?}: {ours:?} {slopes:?}");
         }

@@ -1,6 +1,8 @@
 //! The command line: one file a verb, over the library.
 
 mod analysis;
+mod bench;
+mod check;
 mod collect;
 mod parameters;
 mod plan;
@@ -51,6 +53,10 @@ enum Command {
     Trace(trace::Args),
     #[command(flatten)]
     Analysis(analysis::Command),
+    /// Time training and the studies, beside the processor's limit
+    Bench(bench::Args),
+    /// Check that a back end or GPU computes what the CPU back end does, then time it
+    Check(check::Args),
     /// Print the reference of parameters and result columns
     Parameters,
 }
@@ -107,6 +113,8 @@ pub fn main() -> ExitCode {
         Command::Verify(args) => args.run(),
         Command::Trace(args) => args.run(),
         Command::Analysis(command) => command.run(),
+        Command::Bench(args) => args.run(),
+        Command::Check(args) => args.run(),
         Command::Parameters => parameters::run(),
     };
     match outcome {

@@ -41,7 +41,7 @@ impl Args {
         let store = Store::look(&self.grid.out())?;
         store.check_links(&experiment.freeze(GridFile::name_of(file.path())))?;
         // A login node may well lack the GPU that the job will have.
-        let engine = match backend.open(1, 0) {
+        let engine = match backend.open(0) {
             Err(error) if backend.is_gpu() => {
                 warn!("no estimate of the time, since the device cannot be measured here: {error:#}");
                 None

@@ -92,7 +92,7 @@ impl Args {
 fn recompute(sweep: &Sweep, store: &Store, survey: &Survey, sample: &[u32]) -> Result<Vec<String>> {
     let experiment = &sweep.experiment;
     let backend = Backend::of(&experiment.numerics).context("--sample 0 checks the files alone")?;
-    let engine = backend.open(rayon::current_num_threads(), 0)?;
+    let engine = backend.open(0)?;
     let fields: Vec<Field> = experiment.grid.study.outcome().iter().map(Heading::field).collect();
     let mut differing = Vec::new();
     for cells in sample.chunks(CALL_CELLS) {

@@ -48,7 +48,7 @@ impl Means {
     pub fn new(options: Options, backend: Backend, seat: Seat) -> Result<Means> {
         let threads = options.threads_or(seat.threads);
         machine::use_threads(threads);
-        let engine = backend.open(threads, seat.local_rank.unwrap_or(0))?;
+        let engine = backend.open(seat.local_rank.unwrap_or(0))?;
         if !backend.is_gpu() && machine::has_allocated_gpu() {
             warn!("this job has a GPU on {} and leaves it idle; --device cuda would use it", machine::host());
         }
