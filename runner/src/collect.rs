@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use arrow::array::{Array, ArrayRef, AsArray, Float64Array, Int64Array, StringArray, new_null_array};
+use arrow::array::{ArrayRef, AsArray, BooleanArray, Float64Array, Int64Array, StringArray};
 use arrow::datatypes::{DataType, Field, Schema};
 use rayon::prelude::*;
 use serde_json::{Map, Value as Json, json};
@@ -27,7 +27,7 @@ const MODEL_ID: &str = "model_id";
 pub fn collect(sweep: &Sweep, store: &Store, run: &Run, survey: &Survey) -> Result<()> {
     info!("collecting {}", counted(sweep.cells.rows.len(), "row"));
     let collector = Collector { sweep, run, survey };
-    for (table, headings) in sweep.experiment.grid.study.cell_tables() {
+    for (table, headings) in sweep.experiment.grid.study.cell_tables(&sweep.experiment.grid.plants()) {
         if sweep.experiment.grid.tables.contains(&table) {
             collector.cell_table(table, &headings)?;
         }
@@ -63,6 +63,7 @@ fn result_schema(experiment: &Experiment) -> Schema {
         let data_type = match param.declaration().kind {
             Kind::Int(..) => DataType::Int64,
             Kind::Real { .. } => DataType::Float64,
+            Kind::Flag => DataType::Boolean,
             Kind::Word(_) | Kind::File => DataType::Utf8,
         };
         Field::new(param.name(), data_type, true)
@@ -112,6 +113,7 @@ impl Collector<'_> {
             match param.declaration().kind {
                 Kind::Int(..) => Arc::new(values.map(Value::as_int).collect::<Int64Array>()),
                 Kind::Real { .. } => Arc::new(values.map(Value::as_real).collect::<Float64Array>()),
+                Kind::Flag => Arc::new(values.map(Value::as_flag).collect::<BooleanArray>()),
                 Kind::Word(_) => Arc::new(values.map(Value::as_word).collect::<StringArray>()),
                 Kind::File => Arc::new(values.map(|value| Some(grid.file(value)?.0)).collect::<StringArray>()),
             }
@@ -155,15 +157,9 @@ impl Collector<'_> {
                     .iter()
                     .zip(lists.offsets().lengths())
                     .flat_map(|(id, rows)| std::iter::repeat_n(Some(id), rows));
-                let rows = lists.values().as_struct();
-                let column = |heading: &Heading| {
-                    rows.column_by_name(heading.name)
-                        .cloned()
-                        .unwrap_or_else(|| new_null_array(&heading.data_type, rows.len()))
-                };
                 let keys: ArrayRef =
                     Arc::new(StringArray::from(keys.map(|id| id.map(String::as_str)).collect::<Vec<_>>()));
-                write(std::iter::once(keys).chain(headings.iter().map(column)).collect())?;
+                write(std::iter::once(keys).chain(lists.values().as_struct().columns().iter().cloned()).collect())?;
             }
             Ok(())
         })

@@ -12,8 +12,9 @@ use arrow::array::{ArrayRef, RecordBatch, StringArray};
 use arrow::compute::concat_batches;
 use serde::{Deserialize, Serialize};
 use tracing::debug;
-use wmsweep_kernels::{Checkpoint, Control, Engine, Error as EngineError, Model, TrainJob};
+use wmsweep_kernels::{Behaviour, Checkpoint, Control, Engine, Error as EngineError, Model, Ppo, TrainJob};
 
+use crate::agents;
 use crate::identity::Id;
 use crate::params::{Cell, Param};
 use crate::plan::{Experiment, GroupKey, Task};
@@ -63,6 +64,9 @@ pub struct Call {
     keys: Vec<GroupKey>,
     cost: f64,
     episodes: usize,
+    /// What the last group shares, less the work of its cells so far.
+    unpaid: f64,
+    agents: Vec<Ppo>,
 }
 
 impl Call {
@@ -70,7 +74,14 @@ impl Call {
     pub fn push(&mut self, experiment: &Experiment, cell: Cell) {
         let demand = experiment.demand(&cell);
         let key = experiment.group_key(&cell, &demand);
-        self.cost += demand.own + if self.keys.last() == Some(&key) { 0.0 } else { demand.shared };
+        if self.keys.last() != Some(&key) {
+            let agent = demand.agent.filter(|agent| self.agents.last() != Some(agent));
+            self.cost += demand.shared + demand.kept + agent.map_or(0.0, |agent| agent.cost());
+            self.unpaid = demand.shared;
+            self.agents.extend(agent);
+        }
+        self.cost += demand.own;
+        self.unpaid -= demand.own;
         self.episodes += demand.episodes;
         self.keys.push(key);
         self.cells.push(cell);
@@ -79,6 +90,15 @@ impl Call {
     fn split_off_half(&mut self) -> Call {
         let half = self.cells.len() / 2;
         Call { cells: self.cells.split_off(half), keys: self.keys.split_off(half), ..Call::default() }
+    }
+
+    /// Whether ending before the cell at `point` would repeat more work than its group has done here. The thresholds of
+    /// one roll-out, for one, stay in one call.
+    fn should_take(&self, experiment: &Experiment, point: u32) -> bool {
+        self.unpaid > 0.0 && {
+            let cell = experiment.grid.cell(point);
+            self.keys.last() == Some(&experiment.group_key(&cell, &experiment.demand(&cell)))
+        }
     }
 
     /// Computes the cells as the rows of a part. `model` gives the model that a cell needs.
@@ -148,7 +168,11 @@ impl Executor {
             let resume = self.store.checkpoint(id, by_epoch)?.and_then(|bytes| Checkpoint::from_bytes(&bytes).ok());
             debug!("{} model {id}", if resume.is_some() { "resuming" } else { "training" });
             ids.push(id);
-            jobs.push(TrainJob { training: specs::training(cell), resume, validate_every_epoch: by_epoch });
+            let training = specs::training(cell);
+            if let Behaviour::Ppo(ppo) = training.behaviour {
+                agents::obtain(&self.store, &ppo, stop)?;
+            }
+            jobs.push(TrainJob { training, resume, validate_every_epoch: by_epoch });
         }
 
         let unstorable = Mutex::new(Ok(()));
@@ -164,7 +188,7 @@ impl Executor {
             checkpoint_every: STORE_EVERY,
             checkpoint: &checkpoint,
             progress: &progress,
-            ..Control::none()
+            agent: &agents::supplier(&self.store, stop),
         };
         let mut ending = Ok(());
         for (&id, trained) in ids.iter().zip(self.engine.train(jobs, &control)) {
@@ -198,20 +222,26 @@ impl Executor {
     /// Computes a shard in short calls. One that fails is halved, so that a bad cell takes no others with it.
     fn shard(&self, points: &[u32], stop: &AtomicBool, progress: &(dyn Fn(f64) + Sync)) -> Result<()> {
         debug!("computing a shard of {} cells", points.len());
-        let control = Control { stop, ..Control::none() };
+        let control = Control { stop, agent: &agents::supplier(&self.store, stop), ..Control::none() };
         let least_episodes = self.engine.appetite().episodes;
         let (mut finished, mut stored_at, mut ending) = (Vec::new(), Instant::now(), Ok(()));
         let (mut call, mut halvings) = (Call::default(), 0);
         for (taken, &point) in (1..).zip(points) {
             call.push(&self.experiment, self.experiment.grid.cell(point));
-            let is_full = call.cost >= CALL_SECONDS * self.rate && call.episodes >= least_episodes;
+            let is_full = call.cost >= CALL_SECONDS * self.rate
+                && call.episodes >= least_episodes
+                && points.get(taken).is_none_or(|&next| !call.should_take(&self.experiment, next));
             if !is_full && call.cells.len() < CALL_CELLS && taken < points.len() {
                 continue;
             }
             let (mut calls, started) = (vec![std::mem::take(&mut call)], Instant::now());
             while let Some(mut call) = calls.pop() {
                 let model = |id, cell: &Cell| self.model(id, cell, stop);
-                match without_panic(|| call.compute(&self.experiment, &*self.engine, &control, model)) {
+                let compute = || {
+                    call.agents.iter().try_for_each(|ppo| agents::obtain(&self.store, ppo, stop).map(drop))?;
+                    call.compute(&self.experiment, &*self.engine, &control, model)
+                };
+                match without_panic(compute) {
                     Ok(rows) => finished.push(rows),
                     Err(error) if call.cells.len() > 1 && halvings < HALVINGS && !is_stop(&error) => {
                         halvings += 1;

@@ -100,17 +100,19 @@ impl Numerics {
         self.id(study, cell, |_| true)
     }
 
-    /// The identity of the shared stage that `cell` needs. It is the same in every study.
-    pub fn stage_id(&self, stage: Stage, cell: &Cell) -> Id {
-        let name = match stage {
-            Stage::Model => "stage:model",
-            Stage::Scenario => "stage:scenario",
-        };
-        self.id(name, cell, |param| param.declaration().feeds.contains(&stage))
+    /// The identity of the model that `cell` trains. It is the same in every study.
+    pub fn model_id(&self, cell: &Cell) -> Id {
+        let stages = if cell.is(Param::Behaviour, "ppo") { &[Stage::Agent, Stage::Model][..] } else { &[Stage::Model] };
+        self.id("stage:model", cell, |param| param.feeds(stages))
+    }
+
+    /// Equal for the cells that need the same of each of `stages`.
+    pub fn stages_id(&self, stages: &[Stage], cell: &Cell) -> Id {
+        self.id("stages", cell, |param| param.feeds(stages))
     }
 
     fn id(&self, work: &str, cell: &Cell, depends_on: impl Fn(Param) -> bool) -> Id {
-        let mut bytes = Vec::with_capacity(512);
+        let (mut bytes, plant) = (Vec::with_capacity(512), cell.plant());
         let mut push = |field: &[u8]| {
             bytes.push(field.len() as u8);
             bytes.extend_from_slice(field);
@@ -121,6 +123,7 @@ impl Numerics {
         for &param in BY_NAME.iter().filter(|&&param| cell.has(param) && depends_on(param)) {
             let at_default = match param.declaration().unset {
                 Unset::Is(default) => cell[param] == default,
+                Unset::ByPlant(default) => cell[param] == default(plant),
                 Unset::Follows(source) => depends_on(source) && cell[param] == cell[source],
                 Unset::Absent => false,
             };
@@ -131,6 +134,7 @@ impl Numerics {
             match cell[param] {
                 Value::Int(value) => push(&value.to_le_bytes()),
                 Value::Real(value) => push(&value.to_le_bytes()),
+                Value::Flag(flag) => push(&[flag.into()]),
                 Value::Word(word) => push(word.as_bytes()),
                 Value::File(id) => push(&id.0),
                 Value::Null => {}

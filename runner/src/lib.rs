@@ -6,6 +6,7 @@
 //!
 //! It knows nothing of how a number is computed; that is `wmsweep_kernels`.
 
+mod agents;
 pub mod backend;
 pub mod bench;
 pub mod cli;

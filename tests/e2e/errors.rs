@@ -21,7 +21,7 @@ fn a_bad_grid_names_its_file_and_key_and_touches_nothing() {
     let cases: &[(String, &[&str])] = &[
         (grid("perod = 2"), &["`perod`", "did you mean `period`"]),
         (grid("Seed = 2"), &["did you mean `seed`"]),
-        (grid("snr_db = 10"), &["unknown parameter `snr_db`"]),
+        (grid("altitude = 10"), &["unknown parameter `altitude`"]),
         (grid("per = 'high'"), &["`per`", "from 0 to 1", "high"]),
         (grid("per = '0.1'"), &["`per`", "without quotes"]),
         (grid("per = [0.1, 1.5]"), &["`per`", "1.5"]),
@@ -39,7 +39,7 @@ fn a_bad_grid_names_its_file_and_key_and_touches_nothing() {
         (grid("burst_len = 2\nburst_factor = 2"), &["`burst_len` or `burst_factor`, not both"]),
         (grid("estimator = 'modle'"), &["`estimator`", "did you mean `model`"]),
         (grid("estimator = { from = 1, to = 2 }"), &["`estimator`", "not a range"]),
-        (grid("model = 'gaussian'"), &["`model`", "mlp"]),
+        (grid("model = 'lstm'"), &["`model`", "mlp"]),
         (grid("seed = { from = 3, to = 1 }"), &["`seed`", "empty"]),
         (grid("seed = { from = 0, too = 1 }"), &["`seed`", "too"]),
         (grid("seed = { from = 0, to = 3, step = 0 }"), &["`seed`", "`step`"]),

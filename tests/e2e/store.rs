@@ -4,6 +4,7 @@ use std::fs;
 
 use wmsweep::params::{Param, Unset};
 use wmsweep::store::open_results;
+use wmsweep_kernels::Env;
 
 use crate::common::{SMALL, Sandbox};
 
@@ -50,10 +51,22 @@ fn defaults_never_change() {
         latent=32 behaviour=pd train_episodes=120 episode_steps=700 val_fraction=0.1 epochs=150 batch=256 lr=0.001 \
         lr_schedule=cosine weight_decay=0 grad_clip=5 heldout_episodes=40 warmup_steps=400 link_warmup_steps=0 \
         steps=300 episodes=100 per=0 burst_len=0 channel_clock=attempt phy_per=0 bits=32 policy=periodic period=1 \
-        estimator=model";
-    for (name, value) in released.split(' ').filter_map(|setting| setting.split_once('=')) {
-        let unset = Param::named(name).unwrap().declaration().unset;
-        assert!(matches!(unset, Unset::Is(default) if default.to_string() == value), "{name}");
+        estimator=model ppo_steps=500000 activation=relu forecast=false windows=2048 max_horizon=190 delay=0 \
+        delay_mode=forward phase=0 jitter=0 draw=0 age_threshold=4 nominal_age=4 quantile=0.8 tolerance=0.1 alpha=0.1 \
+        error_target=all ack_delay=0 ack_per=0 tail_age=40 reencode_every=1 epsilon=0.05 threshold=0.05";
+    let pendulum = "noise_std=0 behaviour=random train_episodes=300 episode_steps=200 heldout_episodes=300 \
+        warmup_steps=0 steps=200 max_horizon=190";
+    let cartpole = "behaviour=random train_episodes=600 episode_steps=500 heldout_episodes=200 warmup_steps=0 \
+        steps=500 max_horizon=15";
+    for (plant, released) in Env::ALL.iter().zip([released, pendulum, cartpole]) {
+        for (name, value) in released.split(' ').filter_map(|setting| setting.split_once('=')) {
+            let default = match Param::named(name).unwrap().declaration().unset {
+                Unset::Is(default) => default,
+                Unset::ByPlant(default) => default(plant),
+                _ => panic!("{name} has no default"),
+            };
+            assert_eq!(default.to_string(), value, "{name} of {}", plant.name);
+        }
     }
 }
 

@@ -109,6 +109,18 @@ impl Link {
         }
     }
 
+    /// The period, not always whole, at which a timetable makes as many attempts.
+    pub fn equivalent_period(&self) -> Option<f64> {
+        self.attempt_rate().map(f64::recip)
+    }
+
+    /// The stationary age over that of the equivalent period T, which under independent losses is T q/s + (T − 1)/2.
+    pub fn age_ratio(&self) -> Option<f64> {
+        let (period, success) = (self.equivalent_period()?, self.success());
+        let periodic = period * (1.0 - success) / success + (period - 1.0) / 2.0;
+        crate::stats::finite(self.stationary()?.mean / periodic).filter(|_| self.channel.independent())
+    }
+
     /// Arrivals a step in the long run, where there is a closed form.
     pub fn delivery_rate(&self) -> Option<f64> {
         Some(self.attempt_rate()? * self.success())

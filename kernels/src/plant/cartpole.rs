@@ -2,7 +2,7 @@
 
 use std::f32::consts::TAU;
 
-use super::{Facts, Plant};
+use super::{Defaults, Facts, Plant, Setting};
 use crate::lane::Lane;
 
 const DT: f32 = 0.02;
@@ -25,6 +25,17 @@ impl Plant for CartPole {
     type Memory<T: Copy> = [T; 0];
 
     const FACTS: Facts = Facts {
+        name: "cartpole",
+        settings: &[],
+        defaults: Defaults {
+            train_episodes: 600,
+            episode_steps: 500,
+            heldout_episodes: 200,
+            warmup_steps: 0,
+            steps: 500,
+            max_horizon: 15,
+            noise_std: 0.0,
+        },
         observation: &["x", "v", "theta", "omega"],
         action: &["left", "right"],
         position: 1,
@@ -32,6 +43,10 @@ impl Plant for CartPole {
         discrete: true,
         random_lifetime: 22.0,
     };
+
+    fn new(_: &dyn Fn(Setting) -> f64) -> Self {
+        Self
+    }
 
     fn constants(&self) -> [f32; 0] {
         []

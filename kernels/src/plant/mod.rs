@@ -1,10 +1,12 @@
 //! The systems that are modelled and steered. A plant is one file and one line of `plants!`.
 
 mod cartpole;
+mod facts;
 mod pendulum;
 mod uav;
 
 pub use cartpole::CartPole;
+pub use facts::{Defaults, Facts, Setting};
 pub use pendulum::Pendulum;
 pub use uav::Uav;
 
@@ -18,6 +20,16 @@ macro_rules! plants {
         #[derive(Clone, Copy, Debug, PartialEq)]
         pub enum Env {
             $($(#[$doc])* $plant($plant),)*
+        }
+
+        impl Env {
+            /// Every plant.
+            pub const ALL: &[Facts] = &[$($plant::FACTS,)*];
+
+            /// The plant of this name, with the `value` of each of its settings.
+            pub fn named(name: &str, value: &dyn Fn(Setting) -> f64) -> Option<Self> {
+                None$(.or_else(|| (name == $plant::FACTS.name).then(|| Self::$plant($plant::new(value)))))*
+            }
         }
 
         macro_rules! with_plant {
@@ -40,23 +52,9 @@ plants! { $
     CartPole,
 }
 
-/// What the rest of the program needs to know of a plant.
-#[derive(Clone, Copy)]
-pub(crate) struct Facts {
-    pub observation: &'static [&'static str],
-    pub action: &'static [&'static str],
-    /// So many components, the first ones, are its position.
-    pub position: usize,
-    /// Whether it has a controller: [`Plant::control`], [`Plant::first_memory`] and [`Plant::distance`].
-    pub controlled: bool,
-    /// Whether its action is one of two, one-hot.
-    pub discrete: bool,
-    /// About how many steps it lasts under random actions, for estimates of cost.
-    pub random_lifetime: f64,
-}
-
 impl Env {
-    pub(crate) fn facts(&self) -> Facts {
+    /// What is known of it without its settings.
+    pub fn facts(&self) -> Facts {
         fn facts<P: Plant>(_: &P) -> Facts {
             P::FACTS
         }
@@ -101,6 +99,8 @@ pub(crate) trait Plant: Copy + Send + Sync {
 
     const FACTS: Facts;
 
+    /// Asks for the `value` of each of [`Facts::settings`].
+    fn new(value: &dyn Fn(Setting) -> f64) -> Self;
     fn constants(&self) -> Self::Constants<f32>;
     fn start<L: Lane>(uniform: [L; 4]) -> Self::Obs<L>;
     /// The standard deviation of the disturbance in the next step.

@@ -2,7 +2,7 @@
 
 use std::f32::consts::TAU;
 
-use super::{Facts, Plant};
+use super::{Defaults, Facts, Plant, Setting};
 use crate::lane::Lane;
 
 const DT: f32 = 0.05;
@@ -23,6 +23,17 @@ impl Plant for Pendulum {
     type Memory<T: Copy> = [T; 0];
 
     const FACTS: Facts = Facts {
+        name: "pendulum",
+        settings: &[Setting::NoiseStd],
+        defaults: Defaults {
+            train_episodes: 300,
+            episode_steps: 200,
+            heldout_episodes: 300,
+            warmup_steps: 0,
+            steps: 200,
+            max_horizon: 190,
+            noise_std: 0.0,
+        },
         observation: &["cos", "sin", "omega"],
         action: &["torque"],
         position: 2,
@@ -30,6 +41,10 @@ impl Plant for Pendulum {
         discrete: false,
         random_lifetime: f64::INFINITY,
     };
+
+    fn new(value: &dyn Fn(Setting) -> f64) -> Self {
+        Self { noise_std: value(Setting::NoiseStd) }
+    }
 
     fn constants(&self) -> [f32; 1] {
         [self.noise_std as f32]

@@ -1,6 +1,6 @@
 //! A point-mass drone that follows a circling target through gusts, and its PD controller.
 
-use super::{Facts, Plant};
+use super::{Defaults, Facts, Plant, Setting};
 use crate::lane::Lane;
 
 const DT: f32 = 0.1;
@@ -43,6 +43,17 @@ impl Plant for Uav {
     type Memory<T: Copy> = [T; 2];
 
     const FACTS: Facts = Facts {
+        name: "uav",
+        settings: &[Setting::NoiseStd, Setting::WindAmp, Setting::WindPeriod, Setting::OmegaN, Setting::Zeta],
+        defaults: Defaults {
+            train_episodes: 120,
+            episode_steps: 700,
+            heldout_episodes: 40,
+            warmup_steps: 400,
+            steps: 300,
+            max_horizon: 190,
+            noise_std: 0.15,
+        },
         observation: &["x", "y", "vx", "vy", "tx", "ty"],
         action: &["ax", "ay"],
         position: 2,
@@ -50,6 +61,16 @@ impl Plant for Uav {
         discrete: false,
         random_lifetime: 200.0,
     };
+
+    fn new(value: &dyn Fn(Setting) -> f64) -> Self {
+        Self {
+            noise_std: value(Setting::NoiseStd),
+            wind_amp: value(Setting::WindAmp),
+            wind_period: value(Setting::WindPeriod),
+            omega_n: value(Setting::OmegaN),
+            zeta: value(Setting::Zeta),
+        }
+    }
 
     fn constants(&self) -> [f32; 5] {
         let (kp, kd) = (self.omega_n * self.omega_n, 2.0 * self.zeta * self.omega_n - f64::from(DRAG));

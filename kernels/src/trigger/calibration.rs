@@ -5,7 +5,8 @@ use std::sync::{Arc, OnceLock};
 use super::envelope::Envelope;
 use super::{AGES, Coverage, ErrorTarget, Signal, Trigger};
 use crate::engine::Backend;
-use crate::episodes::{Actor, Behaviour, Recorder, Scenario, Windows};
+use crate::episodes::{Actor, Behaviour, Recorder, STEP_COST, Scenario, Windows};
+use crate::model::Shape;
 use crate::plant::Env;
 use crate::random::{Purpose, Stream};
 use crate::rollout::{Forecaster, Plan, Samples};
@@ -28,8 +29,17 @@ pub struct CalibrationData {
 }
 
 impl CalibrationData {
-    /// The predictions that a calibration makes.
-    pub const PREDICTIONS: usize = (SETS[0].1 + SETS[1].1 + SETS[2].1) * AGES;
+    /// The work of a calibration, in the unit of [`crate::Training::cost`]. Only the estimator `model` has a `model`.
+    pub fn cost(scenario: &Scenario, model: Option<Shape>) -> f64 {
+        let (episodes, windows) = SETS.iter().fold((0, 0), |sum, set| (sum.0 + set.0, sum.1 + set.1));
+        let step = 4.0 * STEP_COST + model.map_or(0.0, |shape| shape.prediction_cost());
+        scenario.cost(3 * episodes) + (windows * AGES) as f64 * step
+    }
+
+    /// The bytes that it needs, at most.
+    pub fn memory(scenario: &Scenario) -> f64 {
+        Scenario { heldout_episodes: SETS[0].0, ..*scenario }.held_out_memory() + 3e7
+    }
 }
 
 /// The median and spread of a signal at each age, and all its z in rising order.

@@ -3,8 +3,9 @@
 use std::io::Write;
 
 use anyhow::Result;
+use wmsweep_kernels::Env;
 
-use crate::params::{Kind, Param, Stage, Unset, Value};
+use crate::params::{Kind, Param, Unset, Value};
 use crate::studies::{self, Heading};
 use crate::words::listing;
 
@@ -16,8 +17,9 @@ const INTRODUCTION: &str = "\
 ## Parameters
 
 Any parameter can be an axis of a [grid](grids.md). Rows come in the order of this table, the last parameter varying
-fastest. Cells that agree on every parameter marked *model* share one trained model, and those that agree on every one
-marked *scenario* share their warm-up and held-out set. A parameter that a cell does not use is null in its row.
+fastest. Cells that agree on every parameter that feeds a stage share its work: the PPO *agent*, the trained *model*,
+the *scenario* (warm-up and held-out set) and, if they share those too, the error *curve* and the triggers'
+*calibration*. A parameter that a cell does not use is null in its row.
 
 | Name | Values | Default | Unit | Feeds | Meaning |
 |---|---|---|---|---|---|";
@@ -30,11 +32,13 @@ pub fn run() -> Result<()> {
     }
     for study in studies::ALL {
         writeln!(page, "\n## The `{}` study\n\n{}\n", study.name(), study.help())?;
-        let used: Vec<_> = Param::ALL.into_iter().filter(|&param| study.uses(param)).map(Param::name).collect();
-        let used = if used.len() == Param::ALL.len() { "all the parameters".to_owned() } else { listing(used) };
+        let (used, unused): (Vec<_>, Vec<_>) = Param::ALL.into_iter().partition(|&param| study.uses(param));
+        let names = |params: Vec<Param>| listing(params.into_iter().map(Param::name));
+        let used =
+            if 2 * unused.len() < used.len() { format!("all parameters but {}", names(unused)) } else { names(used) };
         writeln!(page, "It takes {used}.")?;
         columns(&mut page, &study.outcome())?;
-        for (table, headings) in study.cell_tables() {
+        for (table, headings) in study.cell_tables(&Env::ALL.iter().collect::<Vec<_>>()) {
             writeln!(page, "\n### Its `{table}` table\n\nKeyed by `cell_id`.")?;
             columns(&mut page, &headings)?;
         }
@@ -51,11 +55,13 @@ fn row(param: Param) -> String {
         }
         (Unset::Is(Value::Word(word)), _) => format!("\"{word}\""),
         (Unset::Is(value), _) => value.to_string(),
+        (Unset::ByPlant(default), _) => {
+            Env::ALL.iter().map(|plant| format!("{} ({})", default(plant), plant.name)).collect::<Vec<_>>().join(", ")
+        }
         (Unset::Follows(source), _) => format!("= `{}`", source.name()),
         (Unset::Absent, _) => "none".to_owned(),
     };
-    let feeds: Vec<_> =
-        declared.feeds.iter().map(|&stage| if stage == Stage::Model { "model" } else { "scenario" }).collect();
+    let feeds: Vec<_> = declared.feeds.iter().map(|stage| format!("{stage:?}").to_lowercase()).collect();
     let used = declared.used.map_or(String::new(), |used| format!(" Used {}.", used.text));
     let (name, kind, unit, help) = (declared.name, declared.kind, declared.unit, declared.help);
     format!("| `{name}`{alias} | {kind} | {default} | {unit} | {} | {help}{used} |", feeds.join(", "))

@@ -6,8 +6,10 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use wmsweep_analysis::output::{Format, Output};
 use wmsweep_analysis::{flight, write_whole};
+use wmsweep_kernels::Control;
 
 use super::RunArgs;
+use crate::agents;
 use crate::backend::Backend;
 use crate::error::{bad_input, refuse};
 use crate::execute::stored_model;
@@ -56,7 +58,8 @@ impl Args {
             stored_model(&store, id)?
                 .with_context(|| format!("the cell's model is not stored. To continue:\n  {}", run.manifest.command))
         });
-        let table = experiment.grid.study.trace(&cell, model.transpose()?.as_ref(), self.episode)?;
+        let control = Control { agent: &agents::supplier(&store, Control::none().stop), ..Control::none() };
+        let table = experiment.grid.study.trace(&cell, model.transpose()?.as_ref(), self.episode, &control)?;
         if let Some(path) = &self.picture {
             let title = format!("Episode {} of {}", self.episode, experiment.grid.describe(point));
             write_whole(path, flight(&table, &title).map_err(bad_input)?.as_bytes())?;

@@ -10,6 +10,7 @@ use wmsweep_analysis::output::Format;
 use wmsweep_kernels::Control;
 
 use super::{RunArgs, record};
+use crate::agents;
 use crate::backend::Backend;
 use crate::execute::{Call, stored_model};
 use crate::plan::Sweep;
@@ -43,6 +44,7 @@ impl Args {
         let models = store.model_ids()?;
         let check = |&id| Ok(store.model(id)?.is_none().then(|| store.model_path(id)));
         damaged.extend(models.par_iter().map(check).collect::<Result<Vec<_>>>()?.into_iter().flatten());
+        damaged.extend(store.damaged_agents()?);
         for (path, intact) in store.runs()?.iter().flat_map(|run| run.check_tables()) {
             if intact == Some(false) {
                 store.report_damage(&path);
@@ -100,7 +102,8 @@ fn recompute(sweep: &Sweep, store: &Store, survey: &Survey, sample: &[u32]) -> R
         cells.iter().for_each(|&cell| call.push(experiment, experiment.grid.cell(sweep.cells.points[cell as usize])));
         let model =
             |id, _: &_| stored_model(store, id)?.with_context(|| format!("model {id} is missing; run the grid again"));
-        let fresh = call.compute(experiment, &*engine, &Control::none(), model)?;
+        let control = Control { agent: &agents::supplier(store, Control::none().stop), ..Control::none() };
+        let fresh = call.compute(experiment, &*engine, &control, model)?;
         let stored = survey.gather(RESULTS, &fields, cells)?;
         for (row, &cell) in cells.iter().enumerate() {
             let agrees = |(field, stored): &(&Field, &ArrayRef)| match backend {

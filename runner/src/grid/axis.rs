@@ -127,6 +127,7 @@ impl Axis {
         let plain = |&value: &Value| match value {
             Value::Int(value) => value.into(),
             Value::Real(value) => value.into(),
+            Value::Flag(flag) => flag.into(),
             Value::Word(word) => word.into(),
             Value::File(_) | Value::Null => label(value),
         };

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::{Map, Value as Json};
 use tracing::warn;
-use wmsweep_kernels::{Env, Model, Uav};
+use wmsweep_kernels::{Model, ModelKind, Shape};
 
 use super::parse::Origin;
 use super::{Grid, WeightsFile, document};
@@ -91,6 +91,7 @@ impl GridFile {
             Ok(file)
         };
         let grid = Grid::parse(&self.document, settings, &mut inspect).map_err(|error| self.at_fault(error))?;
+        grid.check().map_err(|error| self.at_fault(error))?;
         for (param, when) in grid.idle_parameters() {
             warn!("{}: `{}` has no effect here; it is used only {when}", self.path.display(), param.name());
         }
@@ -110,8 +111,8 @@ fn read_weights(path: &Path) -> Result<(WeightsFile, Vec<u8>)> {
     ensure!(metadata.len() <= MAX_WEIGHTS_BYTES, "is larger than any model that wmsweep has");
     let bytes = std::fs::read(path).context(unreadable)?;
     let model = Model::from_safetensors(&bytes)?;
-    model.check_fits(&Env::Uav(Uav::default()))?;
     ensure!(!model.diverged(), "holds numbers that are not finite; train the model again");
-    let shape = model.shape();
-    Ok((WeightsFile { id: Id::of(&bytes), hidden: shape.hidden as i64, latent: shape.latent as i64 }, bytes))
+    let Shape { kind, obs, action, hidden, latent } = model.shape();
+    let (id, gaussian) = (Id::of(&bytes), kind == ModelKind::Gaussian);
+    Ok((WeightsFile { id, gaussian, components: [obs, action], hidden: hidden as i64, latent: latent as i64 }, bytes))
 }

@@ -4,6 +4,7 @@
 //! can be rebuilt from one `u32` and no list of cells is ever kept.
 
 mod axis;
+mod check;
 pub(crate) mod document;
 mod expand;
 mod file;
@@ -13,6 +14,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json, json};
+use wmsweep_kernels::{Env, Facts};
 
 pub use axis::Axis;
 pub use expand::{Expansion, Row};
@@ -45,6 +47,8 @@ struct Arm {
     axes: Axes,
     /// The defaults and the fixed values.
     base: Cell,
+    /// The parameters that have their plant's default in this arm.
+    by_plant: Vec<(Param, fn(&Facts) -> Value)>,
     /// The parameters that follow another one in this arm, with their source.
     followers: Vec<(Param, Param)>,
     /// The first point after this arm.
@@ -56,6 +60,10 @@ struct Arm {
 pub struct WeightsFile {
     /// The hash of its bytes.
     pub id: Id,
+    /// Whether the model is Gaussian.
+    pub gaussian: bool,
+    /// The components of its observations and of its actions.
+    pub components: [usize; 2],
     /// The model's `hidden`.
     pub hidden: i64,
     /// The model's `latent`.
@@ -108,10 +116,15 @@ impl Grid {
             cell[param] = axis.get(rest % axis.size());
             rest /= axis.size();
         }
+        let plant = cell.plant();
+        for &(param, default) in &arm.by_plant {
+            cell[param] = default(plant);
+        }
         for &(param, source) in &arm.followers {
             cell[param] = cell[source];
         }
         if let Some((_, file)) = self.file(cell[Param::Weights]) {
+            cell[Param::Model] = Value::Word(if file.gaussian { "gaussian" } else { "mlp" });
             cell[Param::Hidden] = Value::Int(file.hidden);
             cell[Param::Latent] = Value::Int(file.latent);
         }
@@ -138,6 +151,14 @@ impl Grid {
         self.arms.iter().any(|arm| arm.axes.contains_key(&param))
     }
 
+    /// The plants that some arm names.
+    pub fn plants(&self) -> Vec<&'static Facts> {
+        let names = |arm: &Arm, name| {
+            arm.axes.get(&Param::Env).map_or(arm.base[Param::Env] == name, |axis| axis.contains(name))
+        };
+        Env::ALL.iter().filter(|plant| self.arms.iter().any(|arm| names(arm, Value::Word(plant.name)))).collect()
+    }
+
     /// The parameters that are set to more than one value, in declared order, each with about how many it takes.
     pub fn varying(&self) -> Vec<(Param, usize)> {
         const COMPARED: usize = 100;
@@ -158,16 +179,17 @@ impl Grid {
         self.parameters.iter().copied().map(values).filter(|&(_, values)| values > 1).collect()
     }
 
-    /// The parameters that this grid never sets and whose columns only mirror another's, with that other.
+    /// The parameters that this grid never sets and whose columns follow from another's, with that other: they mirror
+    /// it, are solved from it, or have a default or a use that it decides.
     pub fn followers(&self) -> impl Iterator<Item = (Param, Param)> {
         self.parameters.iter().filter(|&&param| !self.sets(param)).filter_map(|&param| {
-            match (param.declaration().unset, param.declaration().alternative) {
-                (Unset::Follows(source), _) => Some((param, source)),
-                (_, Some(other)) if self.arms.iter().all(|arm| arm.axes.contains_key(&other.given)) => {
-                    Some((param, other.given))
-                }
-                _ => None,
-            }
+            let declared = param.declaration();
+            let given = declared.alternative.map(|other| other.given);
+            let by_plant = matches!(declared.unset, Unset::ByPlant(_)).then_some(Param::Env);
+            let mut deciding = given.iter().chain(&by_plant).chain(declared.used.map_or(&[][..], |used| used.on));
+            let source =
+                parse::source(self.study, param).or_else(|| deciding.find(|&&other| self.sets(other)).copied());
+            source.map(|source| (param, source))
         })
     }
 

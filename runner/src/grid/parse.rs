@@ -68,21 +68,6 @@ impl Grid {
         let document = frozen.as_object().context("a frozen grid is a table")?;
         Grid::parse(document, &[], &mut |label, _| Ok(WeightsFile::deserialize(&frozen["files"][label])?))
     }
-
-    /// The parameters that are set but that no cell takes notice of, each with the reason.
-    pub(super) fn idle_parameters(&self) -> impl Iterator<Item = (Param, &'static str)> {
-        self.parameters.iter().filter(|&&param| self.sets(param)).filter_map(|&param| {
-            let mut arms = self.arms.iter().filter(|arm| arm.axes.contains_key(&param));
-            let used = param.declaration().used.or(match param {
-                Param::Hidden | Param::Latent => Param::Epochs.declaration().used,
-                _ => None,
-            })?;
-            let followed = |arm: &Arm| {
-                arm.followers.iter().any(|&(follower, source)| source == param && follower.declaration().used.is_none())
-            };
-            arms.all(|arm| !(used.holds)(&arm.base) && !followed(arm)).then_some((param, used.text))
-        })
-    }
 }
 
 impl Parser<'_> {
@@ -145,7 +130,7 @@ impl Parser<'_> {
         axes.extend(self.axes(&table, true)?);
         axes.extend(self.replaced.clone());
 
-        let (mut base, mut followers) = (Cell::EMPTY, Vec::new());
+        let (mut base, mut by_plant, mut followers) = (Cell::EMPTY, Vec::new(), Vec::new());
         for param in Param::ALL.into_iter().filter(|&param| self.study.uses(param)) {
             let declaration = param.declaration();
             if let Some(other) = declaration.alternative.filter(|other| axes.contains_key(&other.given)) {
@@ -154,12 +139,19 @@ impl Parser<'_> {
             match (axes.get(&param), declaration.unset) {
                 (Some(axis), _) => base[param] = axis.get(0),
                 (None, Unset::Is(default)) => base[param] = default,
-                (None, Unset::Follows(source)) => followers.push((param, source)),
+                (None, Unset::ByPlant(default)) => by_plant.push((param, default)),
+                (None, Unset::Follows(_)) => followers.extend(source(self.study, param).map(|source| (param, source))),
                 (None, Unset::Absent) => {}
             }
         }
-        Ok(Arm { name, axes, base, followers, end: 0 })
+        Ok(Arm { name, axes, base, by_plant, followers, end: 0 })
     }
+}
+
+/// The parameter that `param` follows. One that the study lacks is passed over for the one that it follows itself.
+pub(super) fn source(study: &dyn Study, param: Param) -> Option<Param> {
+    let Unset::Follows(next) = param.declaration().unset else { return None };
+    if study.uses(next) { Some(next) } else { source(study, next) }
 }
 
 fn study(json: Option<&Json>) -> Result<&'static dyn Study> {

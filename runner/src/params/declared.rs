@@ -3,10 +3,18 @@
 //! A value at its default is left out of identities, so that a parameter can be added without orphaning stored work.
 //! A default must therefore never change.
 
-use wmsweep_kernels::{MAX_STEPS, Shape};
+use wmsweep_kernels::{Env, MAX_STEPS, Shape};
 
-use super::Stage::{Model, Scenario};
-use super::{Alternative, Cell, Condition, Declaration, Kind, Stage, Unset, Value};
+use super::Stage::{Agent, Calibration, Curve, Model, Scenario};
+use super::conditions::*;
+use super::{Alternative, Declaration, Kind, Unset, Value, solved};
+
+/// The plant's own default for a number of episodes or steps.
+macro_rules! by_plant {
+    ($field:ident) => {
+        Unset::ByPlant(|plant| Value::Int(plant.defaults.$field as i64))
+    };
+}
 
 macro_rules! parameters {
     ($(#[doc = $help:literal] $variant:ident $name:literal: $kind:expr, $unset:expr $(, $field:ident = $value:expr)*;)*) => {
@@ -31,39 +39,48 @@ parameters! {
     /// Seeds every random draw; cells of one seed see the same starts, wind and channel.
     Seed "seed": SEED, int(0), feeds = &[Scenario];
     /// The plant.
-    Env "env": Kind::Word(&["uav"]), word("uav"), feeds = BOTH;
-    /// Standard deviation of the velocity noise in still air, per step.
-    NoiseStd "noise_std": NOT_NEGATIVE, real(0.15), unit = "m/s", feeds = &[Scenario];
+    Env "env": Kind::Word(&PLANTS), word("uav"), feeds = &[Model, Scenario];
+    /// Standard deviation of the noise on the velocity in a step: in m/s in the drone's still air, in rad/s for the pendulum.
+    NoiseStd "noise_std": NOT_NEGATIVE, Unset::ByPlant(|plant| Value::Real(plant.defaults.noise_std)),
+        feeds = &[Scenario], used = NOISY;
     /// Gust strength: in the worst place the noise is 1 + `wind_amp` times that of still air.
-    WindAmp "wind_amp": NOT_NEGATIVE, real(0.0), feeds = &[Scenario];
+    WindAmp "wind_amp": NOT_NEGATIVE, real(0.0), feeds = &[Scenario], used = GUSTY;
     /// Wavelength of the gust pattern.
-    WindPeriod "wind_period": POSITIVE, real(12.0), unit = "m", feeds = BOTH;
+    WindPeriod "wind_period": POSITIVE, real(12.0), unit = "m", feeds = &[Model, Scenario], used = GUSTY;
     /// Natural frequency of the controller.
-    OmegaN "omega_n": NOT_NEGATIVE, real(2.5), unit = "rad/s", feeds = BOTH;
+    OmegaN "omega_n": NOT_NEGATIVE, real(2.5), unit = "rad/s", feeds = &[Model, Scenario], used = TUNED;
     /// Damping ratio of the controller.
-    Zeta "zeta": NOT_NEGATIVE, real(1.0), feeds = BOTH;
+    Zeta "zeta": NOT_NEGATIVE, real(1.0), feeds = &[Model, Scenario], used = TUNED;
 
-    /// The kind of world model.
-    Model "model": Kind::Word(&["mlp"]), word("mlp"), feeds = &[Model];
-    /// A trained model to use instead of training one. `hidden` and `latent` are then the file's.
+    /// The kind of world model. A Gaussian one also predicts how unsure it is.
+    Model "model": Kind::Word(&["mlp", "gaussian"]), word("mlp"), feeds = &[Model];
+    /// A trained model to use instead of training one. `model`, `hidden` and `latent` are then the file's.
     Weights "weights": Kind::File, Unset::Absent;
-    /// Seeds training data, initial weights and shuffling. Fix it to fly one model under many seeds.
-    ModelSeed "model_seed": SEED, Unset::Follows(Param::Seed), feeds = &[Model], used = TRAINED;
+    /// Seeds training and calibration data, initial weights and shuffling. Fix it to fly one model under many seeds.
+    ModelSeed "model_seed": SEED, Unset::Follows(Param::Seed), feeds = &[Model, Calibration], used = RECORDED;
     /// Units in each hidden layer.
     Hidden "hidden": WIDTH, int(128), feeds = &[Model];
     /// Size of the latent state.
     Latent "latent": WIDTH, int(32), feeds = &[Model];
-    /// What flies the training episodes: the controller, or uniform random actions.
-    Behaviour "behaviour": BEHAVIOUR, word("pd"), feeds = &[Model], used = TRAINED;
-    /// `noise_std` in the training episodes.
+    /// What acts in the training and calibration episodes: the controller, uniform random actions, or a PPO agent.
+    Behaviour "behaviour": BEHAVIOUR, Unset::ByPlant(|plant| Value::Word(if plant.controlled { "pd" } else { "random" })),
+        feeds = &[Model, Calibration], used = RECORDED;
+    /// Seeds the agent's training. Fix it to gather the data of many seeds with one agent.
+    AgentSeed "agent_seed": SEED, Unset::Follows(Param::ModelSeed), feeds = &[Agent], used = WITH_AGENT;
+    /// Steps that the agent learns from, rounded up to a multiple of 128.
+    PpoSteps "ppo_steps": Kind::Int(0, 20_000_000), int(500_000), unit = "steps", feeds = &[Agent], used = WITH_AGENT;
+    /// The activation of the agent's hidden layers.
+    Activation "activation": Kind::Word(&["relu", "tanh"]), word("relu"), feeds = &[Agent], used = WITH_AGENT;
+    /// `noise_std` in the training and calibration episodes.
     TrainNoiseStd "train_noise_std": NOT_NEGATIVE, Unset::Follows(Param::NoiseStd),
-        unit = "m/s", feeds = &[Model], used = TRAINED;
-    /// `wind_amp` in the training episodes.
-    TrainWindAmp "train_wind_amp": NOT_NEGATIVE, Unset::Follows(Param::WindAmp), feeds = &[Model], used = TRAINED;
+        feeds = &[Model, Calibration], used = RECORDED_NOISY;
+    /// `wind_amp` in the training and calibration episodes.
+    TrainWindAmp "train_wind_amp": NOT_NEGATIVE, Unset::Follows(Param::WindAmp),
+        feeds = &[Model, Calibration], used = RECORDED_GUSTY;
     /// Episodes of data, those for validation included.
-    TrainEpisodes "train_episodes": EPISODES, int(120), feeds = &[Model], used = TRAINED;
-    /// Greatest length of an episode of data.
-    EpisodeSteps "episode_steps": steps(1), int(700), unit = "steps", feeds = &[Model], used = TRAINED;
+    TrainEpisodes "train_episodes": EPISODES, by_plant!(train_episodes), feeds = &[Model], used = TRAINED;
+    /// Greatest length of an episode of data, or of the `policy` study.
+    EpisodeSteps "episode_steps": steps(1), by_plant!(episode_steps), unit = "steps", feeds = &[Model], used = TRAINED;
     /// Share of `train_episodes` that validates instead of training.
     ValFraction "val_fraction": number("from 0 to below 1", |x| (0.0..1.0).contains(&x)), real(0.1),
         feeds = &[Model], used = TRAINED;
@@ -82,39 +99,84 @@ parameters! {
     /// Greatest norm of a gradient.
     GradClip "grad_clip": POSITIVE, real(5.0), feeds = &[Model], used = TRAINED;
 
-    /// What flies the held-out episodes, which give `obs_var` and the quantiser's range.
+    /// What acts in the held-out episodes, which give `obs_var`, the quantiser's range and the windows, and in those that `tracking` replays.
     HeldoutBehaviour "heldout_behaviour": BEHAVIOUR, Unset::Follows(Param::Behaviour), feeds = &[Scenario];
     /// Held-out episodes.
-    HeldoutEpisodes "heldout_episodes": EPISODES, int(40), feeds = &[Scenario];
-    /// Steps flown with full information before the link starts.
-    WarmupSteps "warmup_steps": steps(0), int(400), unit = "steps", feeds = &[Scenario];
-    /// Steps flown over the link before scoring starts; long bursts need some.
+    HeldoutEpisodes "heldout_episodes": EPISODES, by_plant!(heldout_episodes), feeds = &[Scenario];
+    /// Steps flown with full information before the link, or a window, starts.
+    WarmupSteps "warmup_steps": steps(0), by_plant!(warmup_steps), unit = "steps", feeds = &[Scenario];
+    /// Steps flown over the link before scoring starts; long bursts and delays need some.
     LinkWarmupSteps "link_warmup_steps": steps(0), int(0), unit = "steps", feeds = &[Scenario];
-    /// Steps that are scored.
-    Steps "steps": steps(1), int(300), unit = "steps", feeds = &[Scenario];
+    /// Steps that are scored, and that a held-out episode has after its warm-up.
+    Steps "steps": steps(1), by_plant!(steps), unit = "steps", feeds = &[Scenario];
     /// Episodes in a cell.
     Episodes "episodes": EPISODES, int(100);
+    /// Whether to forecast the error too, from the law of the age and the estimator's error curve.
+    Forecast "forecast": Kind::Flag, Unset::Is(Value::Flag(false));
+    /// Stretches of held-out episodes that an estimator is rolled out along.
+    Windows "windows": EPISODES, int(2048), feeds = &[Scenario], used = ROLLED_OUT;
+    /// Their length.
+    MaxHorizon "max_horizon": steps(1), by_plant!(max_horizon), unit = "steps", feeds = &[Scenario], used = ROLLED_OUT;
 
     /// Mean share of packets that the channel loses.
     Per "per": PROBABILITY, real(0.0), alias = Some("PER");
     /// Mean length of a run of losses, in ticks of `channel_clock`; "iid" (0) is independent loss.
     BurstLen "burst_len": BURST_LEN, real(0.0), alias = Some("L"),
-        alternative = Some(Alternative { given: Param::BurstFactor, solve: burst_len_from_factor }),
-        used = Some(Condition { text: "without `burst_factor`", holds: |cell| !cell.has(Param::BurstFactor) });
+        alternative = Some(Alternative { given: Param::BurstFactor, solve: solved::burst_len }), used = WITHOUT_FACTOR;
     /// Burst length as a multiple of that of independent loss: `burst_len` = `burst_factor` / (1 − `per`).
     BurstFactor "burst_factor": POSITIVE, Unset::Absent;
-    /// Whether the channel moves once an attempt or once a step.
+    /// Whether the channel moves once an attempt or once a step. With bursts, only `periodic` may leave it unsaid.
     ChannelClock "channel_clock": Kind::Word(&["attempt", "step"]), word("attempt");
+    /// Signal-to-noise ratio per symbol of square QAM, from which `phy_per` follows.
+    SnrDb "snr_db": number("from -200 to 200", |x| x.abs() <= 200.0), Unset::Absent, unit = "dB",
+        alternative = Some(Alternative { given: Param::PhyPer, solve: solved::snr_db });
     /// Share of packets lost at the physical layer, independently, while the channel is good.
-    PhyPer "phy_per": PROBABILITY, real(0.0);
+    PhyPer "phy_per": PROBABILITY, real(0.0),
+        alternative = Some(Alternative { given: Param::SnrDb, solve: solved::phy_per }), used = WITHOUT_SNR;
     /// Bits for each component of a packet; 32 is unquantised.
-    Bits "bits": Kind::Int(1, 32), int(32), alias = Some("b"), unit = "bits";
+    Bits "bits": Kind::Int(1, 32), int(32), alias = Some("b"), unit = "bits", feeds = &[Curve];
+    /// Steps from sending a packet to its landing.
+    Delay "delay": steps(0), int(0), unit = "steps";
+    /// Whether the receiver advances a late packet through its estimator, or adopts it as it is.
+    DelayMode "delay_mode": Kind::Word(&["forward", "naive"]), word("forward");
+
     /// When the sender attempts.
-    Policy "policy": Kind::Word(&["periodic"]), word("periodic");
-    /// Steps between attempts.
-    Period "period": steps(1), int(1), alias = Some("T"), unit = "steps";
+    Policy "policy": POLICY, word("periodic");
+    /// Steps between attempts; under `random`, their mean.
+    Period "period": steps(1), int(1), alias = Some("T"), unit = "steps", used = TIMETABLE;
+    /// Attempts fall on the steps t with t mod `period` = `phase`.
+    Phase "phase": steps(0), int(0), unit = "steps", used = PERIODIC;
+    /// Each attempt is moved by up to so many steps either way.
+    Jitter "jitter": steps(0), int(0), unit = "steps", used = PERIODIC;
+    /// Which of the seed's random timetables.
+    Draw "draw": count(0), int(0), used = TIMETABLE;
+    /// The sender attempts once the age has reached this.
+    AgeThreshold "age_threshold": steps(0), int(4), unit = "steps", used = BY_AGE;
+    /// The sender attempts once U has reached its median at this age.
+    NominalAge "nominal_age": Kind::Int(1, 32), int(4), unit = "steps", used = BY_UNCERTAINTY;
+    /// The trigger fires above this quantile of its standardised signal: at 0 always, at 1 never.
+    Quantile "quantile": PROBABILITY, real(0.8), used = BY_QUANTILE;
+    /// The trigger fires once the conformal bound on the NMSE has reached this: at 0 always.
+    Tolerance "tolerance": NOT_NEGATIVE, real(0.1), used = CONFORMAL;
+    /// Share of errors that may lie above the conformal bound.
+    Alpha "alpha": number("above 0 and below 1", |x| 0.0 < x && x < 1.0), real(0.1), used = CONFORMAL;
+    /// Whether the trigger's error is taken over all components, or those of the position.
+    ErrorTarget "error_target": Kind::Word(&["all", "position"]), word("all"), used = BY_ERROR;
+    /// Steps from a packet's landing time until the sender knows the outcome.
+    AckDelay "ack_delay": steps(0), int(0), unit = "steps", used = FEEDBACK;
+    /// Share of successes that go unacknowledged, and are sent again.
+    AckPer "ack_per": PROBABILITY, real(0.0), used = FEEDBACK;
+    /// `tail_mass` is the chance of an age above this.
+    TailAge "tail_age": steps(0), int(40), unit = "steps";
+
     /// What fills a step with no packet: the world model, the last estimate, or the noise-free plant.
-    Estimator "estimator": Kind::Word(&["model", "hold", "physics"]), word("model");
+    Estimator "estimator": Kind::Word(&["model", "hold", "physics"]), word("model"), feeds = &[Curve];
+    /// The model decodes and encodes again every so many steps: 1 as the receiver does, and 0 never.
+    ReencodeEvery "reencode_every": steps(0), int(1), unit = "steps", feeds = &[Curve];
+    /// The margin ε of the safe horizon.
+    Epsilon "epsilon": PROBABILITY, real(0.05);
+    /// The NMSE above which an estimate counts as wrong.
+    Threshold "threshold": POSITIVE, real(0.05);
 }
 
 const PLAIN: Declaration = Declaration {
@@ -129,14 +191,21 @@ const PLAIN: Declaration = Declaration {
     help: "",
 };
 
-const BOTH: &[Stage] = &[Model, Scenario];
-const TRAINED: Option<Condition> =
-    Some(Condition { text: "without `weights`", holds: |cell| !cell.has(Param::Weights) });
+const PLANTS: [&str; Env::ALL.len()] = {
+    let (mut names, mut index) = ([""; Env::ALL.len()], 0);
+    while index < names.len() {
+        names[index] = Env::ALL[index].name;
+        index += 1;
+    }
+    names
+};
 
 const SEED: Kind = Kind::Int(0, i64::MAX);
 const EPISODES: Kind = Kind::Int(1, 10_000_000);
 const WIDTH: Kind = Kind::Int(1, Shape::MAX_WIDTH as i64);
-const BEHAVIOUR: Kind = Kind::Word(&["pd", "random"]);
+const BEHAVIOUR: Kind = Kind::Word(&["pd", "random", "ppo"]);
+const POLICY: Kind =
+    Kind::Word(&["periodic", "random", "age", "uncertainty", "residual", "hybrid", "conformal", "oracle"]);
 const PROBABILITY: Kind = number("from 0 to 1", |x| (0.0..=1.0).contains(&x));
 // The plant and the networks compute in f32, where larger numbers soon overflow.
 const NOT_NEGATIVE: Kind = number("from 0 to 1e12", |x| (0.0..=1e12).contains(&x));
@@ -169,10 +238,4 @@ const fn real(value: f64) -> Unset {
 
 const fn word(value: &'static str) -> Unset {
     Unset::Is(Value::Word(value))
-}
-
-/// Null at `per` = 1, where the burst never ends.
-fn burst_len_from_factor(cell: &Cell) -> Value {
-    let length = cell.real(Param::BurstFactor) / (1.0 - cell.real(Param::Per));
-    if length.is_finite() { Value::Real(length) } else { Value::Null }
 }

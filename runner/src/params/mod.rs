@@ -3,12 +3,18 @@
 //! Every parameter is declared once, in [`declared`]. Grid checking, identity, the Parquet schema and the reference
 //! page are all derived from that list.
 
+mod conditions;
 mod declared;
+mod solved;
 mod value;
 
 use std::ops::{Index, IndexMut};
 
+use wmsweep_kernels::{Env, Facts};
+
+pub use conditions::parameter_of;
 pub use declared::Param;
+pub use solved::physical_layer;
 pub use value::{Kind, Value};
 
 /// What a parameter is when the grid doesn't set it.
@@ -16,6 +22,8 @@ pub use value::{Kind, Value};
 pub enum Unset {
     /// A fixed default.
     Is(Value),
+    /// A default that depends on the plant.
+    ByPlant(fn(&Facts) -> Value),
     /// Whatever another parameter is.
     Follows(Param),
     /// Null.
@@ -25,10 +33,16 @@ pub enum Unset {
 /// A piece of work that several cells can share. Every parameter also feeds the cell itself.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Stage {
+    /// Training a PPO agent.
+    Agent,
     /// Training a world model.
     Model,
     /// The warm-up flight and the held-out set.
     Scenario,
+    /// Rolling an estimator out along the held-out windows, for a horizon or a forecast.
+    Curve,
+    /// Calibrating the triggers of an estimator.
+    Calibration,
 }
 
 /// The cells that use a parameter. In the others it is null.
@@ -36,6 +50,8 @@ pub enum Stage {
 pub struct Condition {
     /// The condition in words.
     pub text: &'static str,
+    /// The parameters that decide it.
+    pub on: &'static [Param],
     /// The condition as a test.
     pub holds: fn(&Cell) -> bool,
 }
@@ -82,6 +98,11 @@ impl Param {
         self.declaration().name
     }
 
+    /// Whether one of `stages` depends on it.
+    pub fn feeds(self, stages: &[Stage]) -> bool {
+        self.declaration().feeds.iter().any(|stage| stages.contains(stage))
+    }
+
     /// The parameter with this name or alias.
     pub fn named(name: &str) -> Option<Param> {
         Self::ALL.into_iter().find(|param| param.name() == name || param.declaration().alias == Some(name))
@@ -114,6 +135,16 @@ impl Cell {
     /// A word parameter that the cell uses.
     pub fn word(&self, param: Param) -> &'static str {
         self[param].as_word().unwrap_or_else(|| self.misread(param))
+    }
+
+    /// Whether `param` is this word.
+    pub fn is(&self, param: Param, word: &str) -> bool {
+        self[param].as_word() == Some(word)
+    }
+
+    /// Its plant. Every study has one.
+    pub fn plant(&self) -> &'static Facts {
+        Env::ALL.iter().find(|plant| self.is(Param::Env, plant.name)).unwrap_or_else(|| self.misread(Param::Env))
     }
 
     fn misread(&self, param: Param) -> ! {

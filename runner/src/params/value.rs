@@ -18,6 +18,8 @@ pub enum Value {
     Int(i64),
     /// A finite number that is not negative zero.
     Real(f64),
+    /// Yes or no.
+    Flag(bool),
     /// One of the parameter's words.
     Word(&'static str),
     /// A file, known by its content.
@@ -33,6 +35,11 @@ impl Value {
     /// The real number, if it is one.
     pub fn as_real(self) -> Option<f64> {
         if let Value::Real(value) = self { Some(value) } else { None }
+    }
+
+    /// The truth value, if it is one.
+    pub fn as_flag(self) -> Option<bool> {
+        if let Value::Flag(value) = self { Some(value) } else { None }
     }
 
     /// The word, if it is one.
@@ -55,6 +62,8 @@ pub enum Kind {
         /// Words that stand for numbers.
         words: &'static [(&'static str, f64)],
     },
+    /// `true` or `false`.
+    Flag,
     /// One of these words.
     Word(&'static [&'static str]),
     /// The path of a safetensors file.
@@ -87,6 +96,8 @@ impl Kind {
                 Some(integer) => self.integer(integer),
                 None => self.number(number.as_f64()?),
             },
+            (Json::Bool(flag), Kind::Flag) => Some(Value::Flag(*flag)),
+            (Json::String(text), Kind::Flag) => text.to_lowercase().parse().ok().map(Value::Flag),
             (Json::String(text), Kind::Word(words)) => {
                 words.iter().find(|word| word.eq_ignore_ascii_case(text)).map(|word| Value::Word(word))
             }
@@ -104,6 +115,7 @@ impl fmt::Display for Kind {
             Kind::Int(min, i64::MAX) => write!(f, "an integer from {min} up"),
             Kind::Int(min, max) => write!(f, "an integer from {min} to {max}"),
             Kind::Real { range, .. } => write!(f, "a number {range}"),
+            Kind::Flag => write!(f, "true or false"),
             Kind::Word([word]) => write!(f, "\"{word}\""),
             Kind::Word(words) => write!(f, "one of \"{}\"", words.join("\", \"")),
             Kind::File => write!(f, "the path of a safetensors file"),
@@ -117,6 +129,7 @@ impl fmt::Display for Value {
             Value::Null => write!(f, "null"),
             Value::Int(value) => value.fmt(f),
             Value::Real(value) => value.fmt(f),
+            Value::Flag(flag) => flag.fmt(f),
             Value::Word(word) => word.fmt(f),
             Value::File(id) => id.fmt(f),
         }

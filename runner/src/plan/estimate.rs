@@ -9,7 +9,7 @@ use std::sync::mpsc::channel;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use wmsweep_kernels::{Control, Engine, Model, TrainJob, Training};
+use wmsweep_kernels::{Behaviour, Control, Engine, Model, Ppo, TrainJob, Training};
 
 use super::{Pending, Sweep};
 use crate::execute::{Call, stored_model};
@@ -23,6 +23,8 @@ const CELL_SAMPLES: usize = 12;
 /// How long a training is watched, and how long its data may take before that.
 const WATCH: Duration = Duration::from_millis(250);
 const PATIENCE: Duration = Duration::from_secs(5);
+/// The most steps that an agent is trained for.
+const STAND_IN_STEPS: usize = 300_000;
 /// The length of a timed call, in seconds at the nominal rate.
 const CALL_SECONDS: f64 = 0.04;
 /// Planning, storing and collecting a cell take this many times as long as rebuilding and naming it.
@@ -71,8 +73,11 @@ pub fn measure(
     let cells = previous.zip(&pending.cells).map(|(previous, &cell)| (cell, work.cost_after(previous, cell)));
     let flying = mean_pace(cells, CELL_SAMPLES, |cell, cost| {
         let own = work.cost_after(Some(cell), cell);
-        let [per_own, per_shared] = time_cell(sweep, sweep.cells.points[cell as usize], store, weights, engine, rate)?;
-        Ok(own * per_own + (cost - own) * per_shared)
+        let [per_own, per_shared, per_any] =
+            time_cell(sweep, sweep.cells.points[cell as usize], store, weights, engine, rate)?;
+        let group = work.group_of(cell);
+        let once = f64::from(group.shared) * per_shared + f64::from(group.kept) * per_any;
+        Ok(own * per_own + if cost > own { once } else { 0.0 })
     })?;
 
     let naming = time_naming(sweep) * OVERHEAD * sweep.cells.rows.len() as f64;
@@ -104,8 +109,19 @@ fn mean_pace(
     Ok(pace)
 }
 
+/// One agent stands in for all: what matters here is that its episodes last.
+fn control() -> Control<'static> {
+    Control {
+        agent: &|ppo| (Control::none().agent)(&Ppo { seed: 0, steps: ppo.steps.min(STAND_IN_STEPS), ..*ppo }),
+        ..Control::none()
+    }
+}
+
 /// Seconds for one model in a stack of them, from the pace of its first updates.
 fn time_training(engine: &dyn Engine, training: Training, stack: usize) -> Option<f64> {
+    if let Behaviour::Ppo(ppo) = training.behaviour {
+        (control().agent)(&ppo).ok()?;
+    }
     let (stop, marks, began) = (AtomicBool::new(false), Mutex::new(Vec::new()), Instant::now());
     let progress = |job: usize, share: f64| {
         let mut marks = marks.lock().expect("no panic while it is held");
@@ -124,7 +140,7 @@ fn time_training(engine: &dyn Engine, training: Training, stack: usize) -> Optio
             let _ = waiting.recv_timeout(PATIENCE);
             stop.store(true, Ordering::Relaxed);
         });
-        engine.train(vec![TrainJob::from(training); stack], &Control { stop, progress: &progress, ..Control::none() });
+        engine.train(vec![TrainJob::from(training); stack], &Control { stop, progress: &progress, ..control() });
         drop(ended);
     });
     let marks = marks.into_inner().ok()?;
@@ -134,7 +150,7 @@ fn time_training(engine: &dyn Engine, training: Training, stack: usize) -> Optio
     Some((last_time + rest) / stack as f64).filter(|seconds| seconds.is_finite())
 }
 
-/// Seconds a multiply-add of a cell's own work, and of the work that it shares.
+/// Seconds a multiply-add of a cell's own work, of the work that it shares, and of both together.
 fn time_cell(
     sweep: &Sweep,
     point: u32,
@@ -142,7 +158,7 @@ fn time_cell(
     weights: &[Vec<u8>],
     engine: &dyn Engine,
     rate: f64,
-) -> Result<[f64; 2]> {
+) -> Result<[f64; 3]> {
     let (experiment, cell) = (&*sweep.experiment, sweep.experiment.grid.cell(point));
     let id = experiment.model_id(&cell, &experiment.demand(&cell));
     let trained = match (id, weights.iter().find(|bytes| Some(Id::of(bytes)) == id)) {
@@ -158,13 +174,13 @@ fn time_cell(
         (0..copies).for_each(|_| call.push(experiment, probe.clone()));
         let model = |_: Id, _: &Cell| Ok(model.clone().expect("a cell that needs a model has an id"));
         let began = Instant::now();
-        call.compute(experiment, engine, &Control::none(), model).map(|_| began.elapsed().as_secs_f64())
+        call.compute(experiment, engine, &control(), model).map(|_| began.elapsed().as_secs_f64())
     };
     let copies = ((CALL_SECONDS * rate / demand.own) as usize).max(engine.appetite().episodes / demand.episodes.max(1));
     let copies = copies.clamp(1, 2048);
     let one = time(1)?.min(time(1)?);
     let own = (time(1 + copies)? - one).max(0.0) / copies as f64;
-    Ok([own / demand.own, (one - own).max(0.0) / demand.shared.max(1.0)])
+    Ok([own / demand.own, (one - own).max(0.0) / demand.shared.max(1.0), one / (demand.own + demand.shared)])
 }
 
 /// Seconds to rebuild and name one cell.

@@ -20,7 +20,7 @@ use crate::collect::result_columns;
 use crate::error::bad_input;
 use crate::grid::{Expansion, Grid, GridFile};
 use crate::identity::{Id, Numerics};
-use crate::params::{Cell, Param, Stage, Value};
+use crate::params::{Cell, Param, Value};
 use crate::store::{FORMAT, Frozen, Run, Store, Survey};
 use crate::studies::{Demand, TRAINING};
 
@@ -37,7 +37,7 @@ pub struct Experiment {
 pub struct GroupKey {
     /// The model that it needs.
     pub model: Option<Id>,
-    scenario: Option<Id>,
+    stages: Option<Id>,
 }
 
 impl Experiment {
@@ -77,14 +77,14 @@ impl Experiment {
     pub fn model_id(&self, cell: &Cell, demand: &Demand) -> Option<Id> {
         demand.model.then(|| match cell[Param::Weights] {
             Value::File(id) => id,
-            _ => self.numerics.stage_id(Stage::Model, cell),
+            _ => self.numerics.model_id(cell),
         })
     }
 
     /// What a cell shares with others.
     pub fn group_key(&self, cell: &Cell, demand: &Demand) -> GroupKey {
-        let scenario = (demand.shared > 0.0).then(|| self.numerics.stage_id(Stage::Scenario, cell));
-        GroupKey { model: self.model_id(cell, demand), scenario }
+        let stages = (!demand.stages.is_empty()).then(|| self.numerics.stages_id(demand.stages, cell));
+        GroupKey { model: self.model_id(cell, demand), stages }
     }
 
     /// Whether the grid asks for the losses of every epoch.

@@ -69,17 +69,20 @@ pub fn cut_tasks(sweep: &Sweep, pending: &Pending, sizing: Sizing) -> Vec<Planne
     let shortest = (SHORTEST * sizing.rate).max(FINEST * left / workers).min(longest);
     let mut rest = pending.cells.as_slice();
     while let Some(&first) = rest.first() {
-        let repeated = WORTH_REPEATING * (work.cost_after(None, first) - work.cost_after(Some(first), first));
+        let repeated = WORTH_REPEATING * f64::from(work.group_of(first).shared);
         let fair = if sizing.workers == 1 { longest } else { left / (2.0 * workers) };
         let budget = fair.max(repeated).clamp(shortest, longest);
         let after = training_of(first);
-        let (mut cost, mut episodes, mut table_rows, mut previous) = (0.0, 0, 0, None);
+        let (mut cost, mut episodes, mut table_rows, mut previous, mut unpaid) = (0.0, 0, 0, None, 0.0);
         let fits = |&&cell: &&u32| {
-            let full = cost >= budget && episodes >= sizing.appetite.episodes || table_rows >= MOST_TABLE_ROWS;
-            if full || training_of(cell) != after {
+            let (next, own) = (work.cost_after(previous.replace(cell), cell), work.cost_after(Some(cell), cell));
+            // Cells that cost less than what they share, like the thresholds of one roll-out, stay together.
+            unpaid = if next > own { next - own } else { unpaid - own };
+            let full = cost >= budget && episodes >= sizing.appetite.episodes && (next > own || unpaid <= 0.0);
+            if full || table_rows >= MOST_TABLE_ROWS || training_of(cell) != after {
                 return false;
             }
-            cost += work.cost_after(previous.replace(cell), cell);
+            cost += next;
             episodes += work.cells[cell as usize].episodes as usize;
             table_rows += work.cells[cell as usize].table_rows as usize;
             true

@@ -1,6 +1,6 @@
 //! What a sweep's cells take and share, the order in which they are done, and what of it is still to do.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use anyhow::Result;
@@ -32,6 +32,8 @@ pub(super) struct Group {
     pub model: Option<u32>,
     /// The work that they pay once a call.
     pub shared: f32,
+    /// The work that they pay once in a process, and their agent's if no earlier group has it.
+    pub kept: f32,
 }
 
 /// What one cell takes.
@@ -58,7 +60,7 @@ impl Work {
     pub(super) fn new(experiment: &Experiment, expansion: &Expansion) -> Work {
         let cells = Vec::with_capacity(expansion.points.len());
         let mut work = Work { models: Vec::new(), order: Vec::new(), peak: (0.0, 0), groups: Vec::new(), cells };
-        let (mut groups, mut models) = (HashMap::new(), HashMap::new());
+        let (mut groups, mut models, mut agents) = (HashMap::new(), HashMap::new(), HashSet::new());
         for points in expansion.points.chunks(CHUNK) {
             let examine = |&point: &u32| {
                 let cell = experiment.grid.cell(point);
@@ -77,11 +79,12 @@ impl Work {
                             work.models.len() as u32 - 1
                         })
                     });
-                    work.groups.push(Group { model, shared: 0.0 });
+                    work.groups.push(Group { model, shared: 0.0, kept: 0.0 });
                     work.groups.len() as u32 - 1
                 });
-                let shared = &mut work.groups[group as usize].shared;
-                *shared = shared.max(demand.shared as f32);
+                let Group { shared, kept, .. } = &mut work.groups[group as usize];
+                let agent = demand.agent.filter(|&agent| agents.insert(agent)).map_or(0.0, |agent| agent.cost());
+                (*shared, *kept) = (shared.max(demand.shared as f32), kept.max((demand.kept + agent) as f32));
                 if bytes > work.peak.0 {
                     work.peak = (bytes, point);
                 }
@@ -97,14 +100,19 @@ impl Work {
 
     /// The trained model that a cell needs, as an index into [`Work::models`].
     pub fn model_of(&self, cell: u32) -> Option<u32> {
-        self.groups[self.cells[cell as usize].group as usize].model
+        self.group_of(cell).model
     }
 
     /// The work of `cell` when it is done right after `previous`.
     pub(super) fn cost_after(&self, previous: Option<u32>, cell: u32) -> f64 {
         let work = &self.cells[cell as usize];
         let shares = previous.is_some_and(|previous| self.cells[previous as usize].group == work.group);
-        f64::from(work.cost) + if shares { 0.0 } else { f64::from(self.groups[work.group as usize].shared) }
+        let Group { shared, kept, .. } = self.group_of(cell);
+        f64::from(work.cost) + if shares { 0.0 } else { f64::from(shared + kept) }
+    }
+
+    pub(super) fn group_of(&self, cell: u32) -> &Group {
+        &self.groups[self.cells[cell as usize].group as usize]
     }
 
     /// The work of these cells, done in this order.

@@ -128,6 +128,7 @@ impl Store {
         files::tidy(&self.dir.join("store"), 2);
         files::tidy(&self.dir.join("runs"), 1);
         files::tidy(&self.dir.join("models"), 0);
+        files::tidy(&self.dir.join("agents"), 0);
     }
 
     /// Leaves a token in the folder, by which another process can tell that it sees the same one.

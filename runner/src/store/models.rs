@@ -1,4 +1,4 @@
-//! Trained models, and what training leaves on its way: checkpoints and losses by epoch.
+//! Trained models and agents, and what training leaves on its way: checkpoints and losses by epoch.
 //!
 //! A model's file is named by its inputs, not its bytes, so it carries a checksum in its safetensors metadata. The
 //! copy of a user's weights file is named by its bytes, and stays as it was.
@@ -24,7 +24,11 @@ impl Store {
 
     /// The identities of all stored models.
     pub fn model_ids(&self) -> Result<Vec<Id>> {
-        let names = files::list(&self.dir.join("models"))?;
+        self.ids_in("models")
+    }
+
+    fn ids_in(&self, folder: &str) -> Result<Vec<Id>> {
+        let names = files::list(&self.dir.join(folder))?;
         Ok(names.iter().filter_map(|name| name.strip_suffix(EXTENSION)?.parse().ok()).collect())
     }
 
@@ -44,6 +48,29 @@ impl Store {
     pub fn publish_model(&self, id: Id, safetensors: &[u8]) -> Result<()> {
         files::publish(&self.model_path(id), &with_checksum(safetensors, id)?)?;
         Ok(())
+    }
+
+    fn agent_path(&self, id: Id) -> PathBuf {
+        self.dir.join("agents").join(format!("{id}{EXTENSION}"))
+    }
+
+    /// An agent's safetensors bytes, unless it is missing or damaged.
+    pub fn agent(&self, id: Id) -> Result<Option<Vec<u8>>> {
+        self.read_checked(&self.agent_path(id), |bytes| is_intact(&bytes, id).then_some(bytes))
+    }
+
+    /// Stores an agent, unless another process has stored it first or the store is only being looked at.
+    pub fn publish_agent(&self, id: Id, safetensors: &[u8]) -> Result<()> {
+        if self.mends {
+            files::publish(&self.agent_path(id), &with_checksum(safetensors, id)?)?;
+        }
+        Ok(())
+    }
+
+    /// Checks every stored agent.
+    pub fn damaged_agents(&self) -> Result<Vec<PathBuf>> {
+        let check = |id| Ok(self.agent(id)?.is_none().then(|| self.agent_path(id)));
+        self.ids_in("agents")?.into_iter().map(check).filter_map(Result::transpose).collect()
     }
 
     /// Keeps a copy of a user's weights file, so that the run no longer depends on the original.

@@ -5,12 +5,13 @@
 //! an array task can skip the folders that cannot hold its cells.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result, ensure};
-use arrow::array::{ArrayRef, AsArray, RecordBatch, UInt32Array, new_null_array};
+use arrow::array::{ArrayRef, AsArray, ListArray, RecordBatch, StructArray, UInt32Array, new_null_array};
 use arrow::compute::{concat, take};
-use arrow::datatypes::Field;
+use arrow::datatypes::{DataType, Field};
 use bytes::Bytes;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use parquet::arrow::arrow_writer::ArrowWriterOptions;
@@ -270,5 +271,21 @@ fn read_all<T: Sync, R: Send>(files: usize, items: &[T], read: impl Fn(&T) -> Re
     match (files >= MANY_FILES).then(|| READERS.as_ref()).flatten() {
         Some(readers) => readers.install(all),
         None => all(),
+    }
+}
+
+/// A stored column as `field` has it. What the part lacks is null, among the columns of a further table too.
+fn conform(stored: Option<&ArrayRef>, field: &Field, rows: usize) -> ArrayRef {
+    match (stored, field.data_type()) {
+        (None, data_type) => new_null_array(data_type, rows),
+        (Some(stored), DataType::List(item)) => {
+            let (_, offsets, values, nulls) = stored.as_list::<i32>().clone().into_parts();
+            Arc::new(ListArray::new(Arc::clone(item), offsets, conform(Some(&values), item, values.len()), nulls))
+        }
+        (Some(stored), DataType::Struct(fields)) => {
+            let column = |field: &Field| conform(stored.as_struct().column_by_name(field.name()), field, rows);
+            Arc::new(StructArray::new(fields.clone(), fields.iter().map(|field| column(field)).collect(), None))
+        }
+        (Some(stored), _) => Arc::clone(stored),
     }
 }

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, BooleanArray, Float64Array, Int64Array, ListArray, StringArray, StructArray};
 use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::{DataType, Field};
-use wmsweep_kernels::Status;
+use wmsweep_kernels::{Model, Status};
+
+use self::Read::{Count, Real, Text};
 
 /// A column, apart from its values.
 #[derive(Clone)]
@@ -20,11 +22,14 @@ pub struct Heading {
     pub data_type: DataType,
 }
 
+/// Columns with their names.
+pub type Named = Vec<(&'static str, ArrayRef)>;
+
 /// How a column is read from a `T`.
 pub enum Read<T> {
     Real(fn(&T) -> Option<f64>),
     Count(fn(&T) -> Option<u64>),
-    Flag(fn(&T) -> bool),
+    Flag(fn(&T) -> Option<bool>),
     Text(fn(&T) -> Option<&str>),
 }
 
@@ -54,29 +59,62 @@ fn array<'a, T: 'a>(Column(_, _, read, _): &Column<T>, rows: impl Iterator<Item 
         // A metric that doesn't exist is null, never NaN.
         Read::Real(read) => Arc::new(rows.map(|row| read(row).filter(|x| x.is_finite())).collect::<Float64Array>()),
         Read::Count(read) => Arc::new(rows.map(|row| read(row).map(|count| count as i64)).collect::<Int64Array>()),
-        Read::Flag(read) => Arc::new(rows.map(|row| Some(read(row))).collect::<BooleanArray>()),
+        Read::Flag(read) => Arc::new(rows.map(read).collect::<BooleanArray>()),
         Read::Text(read) => Arc::new(rows.map(read).collect::<StringArray>()),
     }
 }
 
 /// Each column's name and values.
-pub fn arrays<T>(columns: &[Column<T>], rows: &[T]) -> Vec<(&'static str, ArrayRef)> {
-    columns.iter().map(|column| (column.0, array(column, rows.iter()))).collect()
+pub fn arrays<'a, T: 'a>(columns: &[Column<T>], rows: impl Iterator<Item = &'a T> + Clone) -> Named {
+    columns.iter().map(|column| (column.0, array(column, rows.clone()))).collect()
 }
 
 /// A further table as one column, with a list of its rows for each cell.
 pub fn nested<'a, T: 'a>(columns: &[Column<T>], cells: impl Iterator<Item = &'a [T]> + Clone) -> ArrayRef {
-    let fields = headings(columns).iter().map(Heading::field).collect();
-    let values = columns.iter().map(|column| array(column, cells.clone().flatten())).collect();
-    let rows: ArrayRef = Arc::new(StructArray::new(fields, values, None));
-    let item = Arc::new(Field::new_list_field(rows.data_type().clone(), false));
-    Arc::new(ListArray::new(item, OffsetBuffer::from_lengths(cells.map(<[T]>::len)), rows, None))
+    lists(arrays(columns, cells.clone().flatten()), cells.map(<[T]>::len))
 }
 
-/// What the `status` column holds.
-pub const STATUS_HELP: &str = "`ok`, `infeasible`, `diverged` or `no_survivors`.";
-/// What the `reason` column holds.
-pub const REASON_HELP: &str = "Why the status is not `ok`.";
+/// The same from the table's columns, and how many of its rows each cell has.
+pub fn lists(table: Named, lengths: impl Iterator<Item = usize>) -> ArrayRef {
+    let fields = table.iter().map(|(name, array)| Field::new(*name, array.data_type().clone(), true)).collect();
+    let rows: ArrayRef = Arc::new(StructArray::new(fields, table.into_iter().map(|(_, array)| array).collect(), None));
+    let item = Arc::new(Field::new_list_field(rows.data_type().clone(), false));
+    Arc::new(ListArray::new(item, OffsetBuffer::from_lengths(lengths), rows, None))
+}
+
+/// One component of observations or actions, null where there is none or it is not finite.
+pub fn component(values: impl Iterator<Item = Option<f32>>) -> ArrayRef {
+    Arc::new(values.map(|value| value.filter(|x| x.is_finite()).map(f64::from)).collect::<Float64Array>())
+}
+
+/// The first columns of every outcome.
+pub const STATUS: &[Column<Status>] = &[
+    Column("status", "", Text(|s| Some(status(s).0)), "`ok`, `infeasible`, `diverged` or `no_survivors`."),
+    Column("reason", "", Text(|s| status(s).1), "Why the status is not `ok`."),
+];
+
+/// What a row says of its world model.
+#[derive(Clone, Copy)]
+pub struct ModelFacts(Option<(u64, Option<f64>, Option<f64>)>);
+
+impl ModelFacts {
+    /// Those of each cell of `groups`.
+    pub fn arrays(groups: &[super::Group]) -> Named {
+        let facts = |model: &Model| (model.shape().parameters() as u64, model.train_loss, model.val_loss);
+        let rows = groups.iter().flat_map(|group| std::iter::repeat_n(Self(group.model.map(facts)), group.cells.len()));
+        arrays(MODEL, rows.collect::<Vec<_>>().iter())
+    }
+}
+
+/// The last columns of every outcome that has a world model.
+pub const MODEL: &[Column<ModelFacts>] = &[
+    Column("train_loss", "", Real(|m| m.0?.1), "The model's mean loss over its last epoch."),
+    Column("val_loss", "", Real(|m| m.0?.2), "Its loss on the validation episodes."),
+    Column("model_parameters", "", Count(|m| Some(m.0?.0)), "Its weights and biases."),
+];
+
+/// What the `obs_var` column holds.
+pub const OBS_VAR: &str = "Pooled variance of the held-out observations.";
 
 /// A status as the `status` and `reason` columns show it.
 pub fn status(status: &Status) -> (&'static str, Option<&str>) {

@@ -1,32 +1,51 @@
 //! The `link` study: the link's closed forms alone, with no simulation and no seed.
 
-use anyhow::Result;
-use arrow::array::ArrayRef;
+use anyhow::{Result, ensure};
 use wmsweep_kernels::{Link, Stationary, Status};
 
-use super::columns::Read::{Real, Text};
-use super::columns::{self, Column, Heading, REASON_HELP, STATUS_HELP};
+use super::columns::Read::Real;
+use super::columns::{self, Column, Heading, Named, STATUS};
+use super::rules::OR_EXCLUDE;
 use super::{Demand, Group, Study, Tools, specs};
 use crate::params::{Cell, Param};
 
 pub struct LinkStudy;
 
+#[derive(Default)]
 struct Outcome {
     status: Status,
     link: Option<Link>,
     age: Option<Stationary>,
+    tail_age: usize,
 }
 
 #[rustfmt::skip]
 const OUTCOME: &[Column<Outcome>] = &[
-    Column("status", "", Text(|o| Some(columns::status(&o.status).0)), STATUS_HELP),
-    Column("reason", "", Text(|o| columns::status(&o.status).1), REASON_HELP),
     Column("attempt_rate", "1/step", Real(|o| o.link?.attempt_rate()), "Attempts a step."),
     Column("delivery_rate", "1/step", Real(|o| o.link?.delivery_rate()), "Arrivals a step."),
     Column("mean_age", "steps", Real(|o| Some(o.age?.mean)),
         "Stationary mean of the steps since an arrival; null if the link may never deliver again."),
     Column("age_var", "steps²", Real(|o| Some(o.age?.variance)), "Their variance."),
+    Column("mean_generation_age", "steps", Real(|o| Some(o.age?.mean + o.link?.delay as f64)), "`mean_age` + `delay`."),
+    Column("tail_mass", "", Real(|o| Some(o.age?.tail(o.tail_age))), "The chance of an age above `tail_age`."),
+    Column("equivalent_period", "steps", Real(|o| o.link?.equivalent_period()),
+        "The period, not always whole, that makes as many attempts."),
+    Column("age_ratio", "", Real(|o| o.link?.age_ratio()),
+        "`mean_age` over that of the equivalent period, under independent loss."),
 ];
+
+fn outcome(cell: &Cell) -> Outcome {
+    let has_closed_form = |link: Link| {
+        let reason = "an age threshold with bursts has no closed form; simulate it with the tracking study";
+        link.attempt_rate().map(|_| link).ok_or_else(|| reason.to_owned())
+    };
+    match specs::link(cell).and_then(has_closed_form) {
+        Ok(link) => {
+            Outcome { status: Status::Ok, link: Some(link), age: link.stationary(), tail_age: cell.int(Param::TailAge) }
+        }
+        Err(reason) => Outcome { status: Status::Infeasible(reason), ..Outcome::default() },
+    }
+}
 
 impl Study for LinkStudy {
     fn name(&self) -> &'static str {
@@ -38,12 +57,22 @@ impl Study for LinkStudy {
     }
 
     fn uses(&self, param: Param) -> bool {
-        use Param::{Bits, BurstFactor, BurstLen, ChannelClock, Per, Period, PhyPer, Policy};
-        matches!(param, Per | BurstLen | BurstFactor | ChannelClock | PhyPer | Bits | Policy | Period)
+        use Param::*;
+        matches!(param, Env | Per | BurstLen | BurstFactor | ChannelClock | SnrDb | PhyPer | Bits | Delay)
+            || matches!(param, Policy | Period | AgeThreshold | AckDelay | TailAge)
+    }
+
+    fn check(&self, cell: &Cell) -> Result<()> {
+        let policy = cell.word(Param::Policy);
+        ensure!(
+            matches!(policy, "periodic" | "age"),
+            "`policy` \"{policy}\" has no closed form, as \"periodic\" and \"age\" have; use the tracking study, {OR_EXCLUDE}"
+        );
+        Ok(())
     }
 
     fn outcome(&self) -> Vec<Heading> {
-        columns::headings(OUTCOME)
+        [columns::headings(STATUS), columns::headings(OUTCOME)].concat()
     }
 
     fn headline(&self) -> &'static str {
@@ -51,15 +80,12 @@ impl Study for LinkStudy {
     }
 
     fn demand(&self, _: &Cell, _: &[&'static str]) -> Demand {
-        Demand { own: 50_000.0, ..Demand::default() }
+        Demand::BOOKKEEPING
     }
 
-    fn compute(&self, groups: &[Group], _: &Tools) -> Result<Vec<(&'static str, ArrayRef)>> {
-        let outcome = |link: Link| match link.channel.infeasible() {
-            Some(reason) => Outcome { status: Status::Infeasible(reason), link: None, age: None },
-            None => Outcome { status: Status::Ok, link: Some(link), age: link.stationary() },
-        };
-        let outcomes: Vec<_> = groups.iter().flat_map(|group| group.cells).map(specs::link).map(outcome).collect();
-        Ok(columns::arrays(OUTCOME, &outcomes))
+    fn compute(&self, groups: &[Group], _: &Tools) -> Result<Named> {
+        let outcomes: Vec<_> = groups.iter().flat_map(|group| group.cells).map(outcome).collect();
+        Ok([columns::arrays(STATUS, outcomes.iter().map(|o| &o.status)), columns::arrays(OUTCOME, outcomes.iter())]
+            .concat())
     }
 }

@@ -3,31 +3,48 @@
 
 mod closed_loop;
 mod columns;
+mod horizon;
 mod link;
+mod policy;
+pub mod rules;
 pub mod specs;
+mod uncertainty;
 
 use anyhow::Result;
 use arrow::array::{ArrayRef, RecordBatch};
-use wmsweep_kernels::{Control, Engine, Model};
+use wmsweep_kernels::{Control, Engine, Facts, Model, Ppo};
 
 pub use columns::Heading;
 
 use crate::error::refuse;
-use crate::params::{Cell, Param};
+use crate::params::{Cell, Param, Stage};
 
 /// Every study.
-pub static ALL: &[&dyn Study] = &[&closed_loop::ClosedLoop, &link::LinkStudy];
+pub static ALL: &[&dyn Study] = &[
+    &closed_loop::CLOSED_LOOP,
+    &closed_loop::TRACKING,
+    &horizon::Horizon,
+    &link::LinkStudy,
+    &uncertainty::Uncertainty,
+    &policy::PolicyStudy,
+];
 
 /// The table of losses by epoch, which every study with a world model offers.
 pub const TRAINING: &str = "training";
 
 /// What a cell takes. Work is counted in multiply-adds of a large product, as the kernels count it.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub struct Demand {
     /// Whether it needs a world model.
     pub model: bool,
-    /// Work that cells with the same scenario and model pay once a call.
+    /// The agent that it needs.
+    pub agent: Option<Ppo>,
+    /// What it has in common with the other cells of its group, beside the model.
+    pub stages: &'static [Stage],
+    /// Work that a group pays once a call.
     pub shared: f64,
+    /// Work that a group pays once in a process, since the engine keeps what comes of it.
+    pub kept: f64,
     /// Work of its own.
     pub own: f64,
     /// Episodes that it flies.
@@ -38,7 +55,25 @@ pub struct Demand {
     pub bytes: f64,
 }
 
-/// Cells that share a scenario and a model.
+impl Demand {
+    /// A cell that is only written down.
+    const BOOKKEEPING: Demand = Demand {
+        model: false,
+        agent: None,
+        stages: &[],
+        shared: 0.0,
+        kept: 0.0,
+        own: 50_000.0,
+        episodes: 0,
+        table_rows: 0,
+        bytes: 0.0,
+    };
+
+    /// The [`Demand::episodes`] of a cell that gains nothing from others in its call.
+    const ALONE: usize = 1 << 24;
+}
+
+/// Cells that share their model and their [`Demand::stages`].
 pub struct Group<'a> {
     /// The cells.
     pub cells: &'a [Cell],
@@ -67,14 +102,19 @@ pub trait Study: Sync {
     /// Whether `param` is one of its parameters.
     fn uses(&self, param: Param) -> bool;
 
+    /// Refuses a cell that cannot be meant, by its words alone. One whose numbers don't fit is an `infeasible` row.
+    fn check(&self, _cell: &Cell) -> Result<()> {
+        Ok(())
+    }
+
     /// The columns of its outcome: `status`, `reason`, then the metrics.
     fn outcome(&self) -> Vec<Heading>;
 
     /// The metric that the summary of a run shows.
     fn headline(&self) -> &'static str;
 
-    /// The further tables with several rows a cell, each with its columns.
-    fn cell_tables(&self) -> Vec<(&'static str, Vec<Heading>)> {
+    /// The further tables with several rows a cell, each with the columns that it has for these plants.
+    fn cell_tables(&self, _plants: &[&Facts]) -> Vec<(&'static str, Vec<Heading>)> {
         Vec::new()
     }
 
@@ -90,8 +130,8 @@ pub trait Study: Sync {
     fn compute(&self, groups: &[Group], tools: &Tools) -> Result<Vec<(&'static str, ArrayRef)>>;
 
     /// One episode of a cell, step by step.
-    fn trace(&self, _cell: &Cell, _model: Option<&Model>, _episode: usize) -> Result<RecordBatch> {
-        refuse!("the {} study flies no episodes, so there is nothing to trace", self.name())
+    fn trace(&self, _cell: &Cell, _model: Option<&Model>, _episode: usize, _: &Control) -> Result<RecordBatch> {
+        refuse!("the {} study flies no episodes over a link, so there is nothing to trace", self.name())
     }
 
     /// Whether some of its cells need a world model.
@@ -101,6 +141,12 @@ pub trait Study: Sync {
 
     /// The names that a grid's `tables` may hold.
     fn extra_tables(&self) -> Vec<&'static str> {
-        self.cell_tables().into_iter().map(|(name, _)| name).chain(self.has_models().then_some(TRAINING)).collect()
+        self.cell_tables(&[]).into_iter().map(|(name, _)| name).chain(self.has_models().then_some(TRAINING)).collect()
     }
+}
+
+/// Whether `param` belongs to a model or to the held-out windows that it is tested on, but for their length.
+fn tests_a_model(param: Param) -> bool {
+    let on_link = matches!(param, Param::LinkWarmupSteps | Param::MaxHorizon);
+    param == Param::Weights || !on_link && param.feeds(&[Stage::Agent, Stage::Model, Stage::Scenario])
 }

@@ -87,7 +87,7 @@ impl Cell {
     }
 
     /// The work on the CPU, in the unit of [`crate::Training::cost`]. That of its forecast's curve
-    /// ([`crate::horizon::Cell::cost`]) and its calibration ([`CalibrationData::PREDICTIONS`]) is shared, and left out.
+    /// ([`crate::horizon::Cell::cost`]) and its calibration ([`CalibrationData::cost`]) is shared, and left out.
     pub fn cost(&self, scenario: &Scenario, model: Option<Shape>) -> f64 {
         let prediction =
             model.filter(|_| self.estimator == Estimator::Model).map_or(0.0, |shape| shape.prediction_cost());

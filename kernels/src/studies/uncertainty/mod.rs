@@ -16,6 +16,9 @@ use crate::rollout::{Estimator, Forecaster, Plan, Samples};
 use crate::trigger::AGES;
 use crate::{Control, Error, Status};
 
+/// The steps of a window: as many ages as a trigger tells apart.
+pub const WINDOW: usize = AGES;
+
 /// A model to examine.
 #[derive(Clone, Copy, Debug)]
 pub struct Cell<'a> {

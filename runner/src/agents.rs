@@ -1,0 +1,44 @@
+//! PPO agents: each is trained once, stored beside the models, and shared by all cells and trainings that need it.
+//!
+//! An agent takes seconds, so it is no task of its own: the first thread that needs it trains it, and others wait.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use anyhow::{Result, anyhow};
+use tracing::debug;
+use wmsweep_kernels::{Activation, Agent, Error, InstructionSet, Memo, NUMERICS_VERSION, Ppo};
+
+use crate::identity::Id;
+use crate::store::Store;
+
+/// More than the threads of a node have in use at once.
+static AGENTS: Memo<Agent> = Memo::new(1024);
+
+/// An agent's identity. It trains on the CPU under every back end, so the back end is no part of it.
+pub fn id(ppo: &Ppo) -> Id {
+    let activation = if ppo.activation == Activation::Tanh { "tanh" } else { "relu" };
+    Id::of_json(&("stage:agent", NUMERICS_VERSION, ppo.seed, ppo.steps, activation))
+}
+
+/// The agent, from memory or the store, or else trained now. It has the same bits whoever trains it.
+pub fn obtain(store: &Store, ppo: &Ppo, stop: &AtomicBool) -> Result<Arc<Agent>> {
+    let id = id(ppo);
+    AGENTS.get(format!("{id} {}", store.dir().display()), || {
+        if let Some(bytes) = store.agent(id)? {
+            return Agent::from_safetensors(ppo, &bytes).map_err(|error| anyhow!("agent {id} {error}"));
+        }
+        debug!("training agent {id}");
+        let agent = Agent::train(ppo, InstructionSet::best(), stop)?;
+        store.publish_agent(id, &agent.to_safetensors())?;
+        Ok(agent)
+    })
+}
+
+/// [`obtain`] as an engine asks for it.
+pub fn supplier<'a>(store: &'a Store, stop: &'a AtomicBool) -> impl Fn(&Ppo) -> Result<Arc<Agent>, Error> + Sync {
+    |ppo| {
+        obtain(store, ppo, stop)
+            .map_err(|error| error.downcast().unwrap_or_else(|error| Error::Device(format!("{error:#}"))))
+    }
+}
