@@ -5,8 +5,7 @@
 //! an array task can skip the folders that cannot hold its cells.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use anyhow::{Context, Result, ensure};
 use arrow::array::{ArrayRef, AsArray, ListArray, RecordBatch, StructArray, UInt32Array, new_null_array};
@@ -254,9 +253,9 @@ impl Survey {
         let read = || read_columns(open(std::fs::read(&path)?, part.id)?, wanted);
         let batch = read().with_context(|| format!("cannot read {}", path.display()))?;
         let rows = UInt32Array::from_iter_values(rows.iter().map(|(location, _)| location.row));
-        let column = |field: &Field| match batch.column_by_name(field.name()) {
-            Some(column) => Ok(take(column, &rows, None)?),
-            None => Ok(new_null_array(field.data_type(), rows.len())),
+        let column = |field: &Field| {
+            let stored = batch.column_by_name(field.name()).map(|column| take(column, &rows, None)).transpose()?;
+            Ok(conform(stored.as_ref(), field, rows.len()))
         };
         fields.iter().map(column).collect()
     }
