@@ -6,4 +6,6 @@ mod errors;
 mod expansion;
 mod faults;
 mod grids;
+mod numerics;
 mod store;
+mod torch;

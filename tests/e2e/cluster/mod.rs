@@ -6,6 +6,8 @@
 mod disks;
 mod mpi;
 mod slurm;
+#[cfg(feature = "torch")]
+mod torch;
 
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};

@@ -1,0 +1,1 @@
+"""The benchmark jobs as tuned JAX and PyTorch programs, for race.py."""

@@ -1,0 +1,63 @@
+"""Races `wmsweep run` against tuned JAX and PyTorch on one core, in alternating rounds.
+
+    pip install jax torch numpy pyarrow safetensors
+    python benches/race.py target/release/wmsweep
+
+wmsweep is timed as a whole process, from the grid file to the Parquet table. The peers are timed on their inner loops
+alone, after compilation, and each at the best of several batch sizes.
+"""
+
+import argparse
+import os
+import statistics
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import pyarrow.parquet
+from safetensors.numpy import load_file
+
+UPDATES = 20 * 296
+
+
+def run(wmsweep: str, job: str, out: Path, *flags: str) -> float:
+    """The seconds that a job takes."""
+    grid = Path(__file__).with_name(f"{job}.toml")
+    started = time.perf_counter()
+    subprocess.run([wmsweep, "run", grid, "--out", out, "--threads", "1", *flags], check=True, capture_output=True)
+    return time.perf_counter() - started
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("wmsweep")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--backend", default="cpu")
+    options = parser.parse_args()
+    # JAX sizes its thread pool when it is imported.
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+    from peers import with_jax, with_torch
+
+    rounds: dict[str, list[tuple[float, float, float]]] = {"train": [], "loop": []}
+    backend = f"--backend={options.backend}"
+    for _ in range(options.rounds):
+        with tempfile.TemporaryDirectory() as folder:
+            trained, flown = Path(folder, "train"), Path(folder, "loop")
+            ours = UPDATES / run(options.wmsweep, "train", trained, backend)
+            model = next(trained.glob("models/*.safetensors"))
+            weights = load_file(model)
+            rounds["train"].append((ours, with_jax.train(weights), with_torch.train(weights)))
+
+            seconds = run(options.wmsweep, "loop", flown, backend, f"--set=weights={model}")
+            ours = sum(pyarrow.parquet.read_table(flown / "results.parquet")["measured_steps"].to_pylist()) / seconds
+            jax = max(with_jax.loop(weights, width) for width in (128, 512))
+            rounds["loop"].append((ours, jax, max(with_torch.loop(weights, width) for width in (1024, 4096))))
+    print(f"{'a second':10}{'wmsweep':>12}{'JAX':>12}{'PyTorch':>12}  against the faster peer")
+    for job, rates in rounds.items():
+        medians = "".join(f"{statistics.median(column):12,.0f}" for column in zip(*rates, strict=True))
+        print(f"{job:10}{medians}  {statistics.median(ours / max(peers) for ours, *peers in rates):.2f}x")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,96 @@
+//! The torch back end through the binary, on libtorch's CPU device.
+
+use crate::common::{SMALL, Sandbox};
+
+#[test]
+#[cfg(not(feature = "torch"))]
+fn a_build_without_torch_says_how_to_get_one() {
+    let sandbox = Sandbox::new();
+    for flags in ["--backend torch", "--device cuda"] {
+        sandbox.write("grid.toml", SMALL).fails(
+            &format!("run grid.toml --out out {flags}"),
+            2,
+            &["scripts/build-torch"],
+        );
+        assert!(!sandbox.path("out").exists());
+    }
+}
+
+#[cfg(feature = "torch")]
+pub mod built {
+    use rustix::process::{Signal, kill_process};
+
+    use super::*;
+    use crate::common::{Rows, exits};
+    use crate::faults::Watched;
+
+    pub fn grid() -> String {
+        format!(
+            "{SMALL}seed = [0, 1, 2]\nepochs = 30\nepisodes = 200\nper = [0.1, 0.5]\nperiod = [1, 3]\nestimator = ['model', 'hold']"
+        )
+    }
+
+    /// Under torch the last digits depend on what a cell was batched with, and a training amplifies them.
+    #[track_caller]
+    pub fn assert_agree(rows: &Rows, expected: &Rows) {
+        assert_eq!(rows.texts("cell_id"), expected.texts("cell_id"));
+        assert!(rows.texts("backend").iter().all(|backend| backend.starts_with("torch")));
+        for metric in ["est_mse", "mean_dist", "mean_age"] {
+            let errors = expected.numbers(&format!("{metric}_se"));
+            for ((ours, theirs), se) in rows.numbers(metric).into_iter().zip(expected.numbers(metric)).zip(errors) {
+                assert!((ours - theirs).abs() <= se, "{metric}: {ours} against {theirs} ± {se}");
+            }
+        }
+    }
+
+    pub fn undisturbed(sandbox: &Sandbox) -> Rows {
+        sandbox.write("grid.toml", grid()).ok("run grid.toml --out whole --backend torch");
+        sandbox.table("whole/results.parquet")
+    }
+
+    #[test]
+    fn it_runs_with_no_library_path_and_keeps_its_rows_apart() {
+        let sandbox = Sandbox::new();
+        let on_cpu = sandbox.run(&grid(), "out");
+        exits(sandbox.command("run grid.toml --out out --backend torch").env_remove("LD_LIBRARY_PATH"), 0);
+        let on_torch = sandbox.table("out/results.parquet");
+        assert!(on_torch.texts("cell_id").iter().all(|id| !on_cpu.texts("cell_id").contains(id)));
+        assert_eq!(on_torch.numbers("mean_age"), on_cpu.numbers("mean_age"), "both take the same draws");
+        sandbox.ok("verify out --sample 6");
+    }
+
+    #[test]
+    fn a_killed_run_resumes() {
+        let sandbox = Sandbox::new();
+        let expected = undisturbed(&sandbox);
+        let command = "run grid.toml --out out --backend torch --threads 1";
+        for (phase, signal) in
+            [("training model", Signal::KILL), ("training model", Signal::TERM), ("computing a shard", Signal::KILL)]
+        {
+            let mut run = Watched::spawn(&mut sandbox.command(command));
+            assert!(run.reaches(phase));
+            kill_process(run.pid(), signal).unwrap();
+            assert!(!run.ends().success() && !sandbox.path("out/results.parquet").exists());
+        }
+        sandbox.ok(command);
+        assert_agree(&sandbox.table("out/results.parquet"), &expected);
+    }
+
+    #[test]
+    fn a_gpu_that_is_not_there_is_an_error_before_any_work() {
+        let sandbox = Sandbox::new();
+        let mut command = sandbox.write("grid.toml", SMALL).command("run grid.toml --out out --device cuda");
+        exits(command.env("CUDA_VISIBLE_DEVICES", ""), 2).says(&["cannot use a GPU", "nvidia-smi", "--gpus-per-task"]);
+        assert!(!sandbox.path("out").exists());
+    }
+
+    #[test]
+    fn the_check_passes() {
+        let checks = Sandbox::new().json("check --quick --backend torch");
+        assert!(
+            checks
+                .as_array()
+                .is_some_and(|checks| checks.len() == 6 && checks.iter().all(|check| check["passed"] == true))
+        );
+    }
+}
