@@ -61,32 +61,32 @@ fn the_numbers_are_those_of_their_version() {
         (
             format!("{SMALL}epochs = 3\nwind_amp = 4\nperiod = 2\nestimator = ['model', 'hold', 'physics']\n{link}"),
             "est_nmse p95_dist mean_dist_tail val_loss",
-            "?",
+            "7e0e413cb393",
         ),
         (
             format!(
                 "study = 'closed-loop'\n{brief}{gaussian}{link}policy = 'conformal'\nage_threshold = 8\ntolerance = 0.5\ndelay = 1\nack_per = 0.2"
             ),
             "est_nmse coverage u_age_corr",
-            "?",
+            "4d44bece8e76",
         ),
         (
             format!(
                 "study = 'tracking'\n{brief}{link}env = 'pendulum'\nnoise_std = 0.1\nperiod = 4\njitter = 1\nforecast = true\nwindows = 50"
             ),
             "est_nmse forecast_measured_nmse snr_db",
-            "?",
+            "271826a2285e",
         ),
         (
             format!("study = 'horizon'\n{brief}env = 'cartpole'\nreencode_every = [0, 1]\nwindows = 50"),
             "peak_nmse latent_drift",
-            "?",
+            "5584be62bf0a",
         ),
-        (format!("study = 'uncertainty'\n{brief}{gaussian}windows = 50"), "raw_corr temperature tv_mean", "?"),
+        (format!("study = 'uncertainty'\n{brief}{gaussian}windows = 50"), "raw_corr temperature tv_mean", "2749340691c2"),
         (
             "study = 'policy'\n[grid]\nenv = 'cartpole'\nbehaviour = 'ppo'\nppo_steps = 3000\nepisodes = 20".to_owned(),
             "mean_return sd_return",
-            "?",
+            "78650e74b31a",
         ),
     ];
     let sandbox = Sandbox::new();
