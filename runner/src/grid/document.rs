@@ -27,8 +27,10 @@ pub fn read(path: &Path, kind: &str) -> Result<Map<String, Json>> {
 }
 
 fn parse<F: Format>(text: &str) -> Result<Json> {
-    let tree =
-        F::from_str::<Tree>(text).map_err(|error| anyhow!("not valid {}: {}", F::NAME, error.to_string().trim_end()));
+    // Text pasted from a web page or a document has these, and no editor shows them.
+    let hint = if text.contains('\u{a0}') { "\nThe file has non-breaking spaces; make them plain ones." } else { "" };
+    let tree = F::from_str::<Tree>(text)
+        .map_err(|error| anyhow!("not valid {}: {}{hint}", F::NAME, error.to_string().trim_end()));
     Ok(tree?.0)
 }
 
