@@ -182,7 +182,12 @@ impl Executor {
                 stop.store(true, Ordering::Relaxed);
             }
         };
-        let progress = |job: usize, share: f64| (job == 0).then(|| progress(share)).unwrap_or_default();
+        let progress = |job: usize, share: f64| {
+            // A stack's models advance together.
+            if job == 0 {
+                progress(share)
+            }
+        };
         let control = Control {
             stop,
             checkpoint_every: STORE_EVERY,

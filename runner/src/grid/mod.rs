@@ -41,6 +41,7 @@ pub struct Grid {
 }
 
 type Axes = BTreeMap<Param, Axis>;
+type PlantDefault = fn(&Facts) -> Value;
 
 struct Arm {
     name: Option<String>,
@@ -48,7 +49,7 @@ struct Arm {
     /// The defaults and the fixed values.
     base: Cell,
     /// The parameters that have their plant's default in this arm.
-    by_plant: Vec<(Param, fn(&Facts) -> Value)>,
+    by_plant: Vec<(Param, PlantDefault)>,
     /// The parameters that follow another one in this arm, with their source.
     followers: Vec<(Param, Param)>,
     /// The first point after this arm.

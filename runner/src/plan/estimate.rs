@@ -3,6 +3,7 @@
 //! The kernels count work in multiply-adds. A few trainings and cells, drawn in proportion to their work, are run for
 //! a moment each to learn what a multiply-add of their kind takes.
 
+use std::hint::black_box;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::channel;
@@ -80,10 +81,10 @@ pub fn measure(
         Ok(own * per_own + if cost > own { once } else { 0.0 })
     })?;
 
-    let naming = time_naming(sweep) * OVERHEAD * sweep.cells.rows.len() as f64;
+    let handling = time_handling(sweep) * sweep.cells.rows.len() as f64;
     let costs = models.map(|model| model.cost);
     Ok(Estimate {
-        seconds: training * costs.clone().sum::<f64>() + flying * work.cost_of(&pending.cells) + naming,
+        seconds: training * costs.clone().sum::<f64>() + flying * work.cost_of(&pending.cells) + handling,
         longest_training: training * costs.fold(0.0, f64::max) * stack as f64,
     })
 }
@@ -183,12 +184,18 @@ fn time_cell(
     Ok([own / demand.own, (one - own).max(0.0) / demand.shared.max(1.0), one / (demand.own + demand.shared)])
 }
 
-/// Seconds to rebuild and name one cell.
-fn time_naming(sweep: &Sweep) -> f64 {
+/// Seconds to plan, store and collect one row.
+fn time_handling(sweep: &Sweep) -> f64 {
     const CELLS: usize = 4096;
-    let began = Instant::now();
-    for &point in sweep.cells.points.iter().cycle().take(CELLS) {
-        std::hint::black_box(sweep.experiment.cell_id(&sweep.experiment.grid.cell(point)));
-    }
-    began.elapsed().as_secs_f64() / CELLS as f64
+    let (experiment, points) = (&sweep.experiment, &sweep.cells.points);
+    let mut random = fastrand::Rng::with_seed(0);
+    let sample: Vec<_> = (0..CELLS).map(|_| points[random.usize(..points.len())]).collect();
+    let time = |handle: &dyn Fn(&Cell)| {
+        let began = Instant::now();
+        sample.iter().for_each(|&point| handle(&experiment.grid.cell(point)));
+        began.elapsed().as_secs_f64() / CELLS as f64
+    };
+    // Some of the values that a row shows are solved for, which can outweigh all the rest.
+    let showing = time(&|cell| experiment.grid.parameters().iter().for_each(|&param| _ = black_box(cell.shown(param))));
+    showing + OVERHEAD * time(&|cell| _ = black_box(experiment.cell_id(cell)))
 }
