@@ -82,7 +82,11 @@ fn the_numbers_are_those_of_their_version() {
             "peak_nmse latent_drift",
             "5584be62bf0a",
         ),
-        (format!("study = 'uncertainty'\n{brief}{gaussian}windows = 50"), "raw_corr temperature tv_mean", "2749340691c2"),
+        (
+            format!("study = 'uncertainty'\n{brief}{gaussian}windows = 50"),
+            "raw_corr temperature tv_mean",
+            "2749340691c2",
+        ),
         (
             "study = 'policy'\n[grid]\nenv = 'cartpole'\nbehaviour = 'ppo'\nppo_steps = 3000\nepisodes = 20".to_owned(),
             "mean_return sd_return",
