@@ -1,5 +1,7 @@
 //! `stats`: a metric's mean, spread and interval over seeds.
 
+use rayon::prelude::*;
+
 use super::{Analysis, SeedRow, per_seed_table};
 use crate::expr::Expr;
 use crate::math::describe::{self, Order};
@@ -111,6 +113,17 @@ impl Analysis for Stats {
                 "In {} the mean, median and iqm are lower bounds. km_median allows for censoring, and is null if \
                  the Kaplan–Meier curve never falls to a half.",
                 count(bounded, "group")
+            ));
+        }
+        let is_skewed = |row: &&Summary| {
+            row.n >= 5 && row.order.min > 0.0 && interval::student(row.mean, row.sd, row.n as usize)[0] < 0.0
+        };
+        if let skewed @ 1.. = rows.par_iter().filter(is_skewed).count() {
+            selection.notes.push(format!(
+                "In {} every seed is positive but the interval is not: a few seeds dominate the mean, and the \
+ interval cannot be trusted. Look at the median, or at ln({}).",
+                count(skewed, "group"),
+                metric.name
             ));
         }
         let most = rows.iter().map(|row| row.n).max().unwrap_or_default();

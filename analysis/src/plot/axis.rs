@@ -42,7 +42,7 @@ impl Axis {
         let zeros = values.iter().filter(|&&x| x == 0.0).count();
         !values.iter().any(|&x| x < 0.0)
             && 3 * zeros <= values.len()
-            && positive.is_some_and(|[low, high]| high >= 20.0 * low)
+            && positive.is_some_and(|[low, high]| high >= 10.0 * low)
     }
 
     /// An axis over exactly this range.
@@ -91,8 +91,9 @@ impl Axis {
         let whole: Vec<f64> = multiples(&[1.0]).collect();
         if whole.len() >= 3 || (whole.len() == 2 && high - low > 2.2) {
             let tick =
-                |x: f64| if low > -3.0 && high < 5.0 { plain(x) } else { (x, power_of_ten(x.log10().round() as i32)) };
-            axis.ticks = whole.iter().step_by(whole.len().div_ceil(8)).map(|&x| tick(x)).collect();
+                |x: f64| if low > -2.0 && high < 5.0 { plain(x) } else { (x, power_of_ten(x.log10().round() as i32)) };
+            let step = whole.len().div_ceil(8) as f64;
+            axis.ticks = whole.iter().filter(|x| x.log10().round() % step == 0.0).map(|&x| tick(x)).collect();
         } else if multiples(&[1.0, 2.0, 5.0]).count() >= 3 {
             axis.ticks = multiples(&[1.0, 2.0, 5.0]).map(plain).collect();
         }

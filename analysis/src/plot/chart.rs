@@ -14,7 +14,7 @@ pub struct Point {
     pub mean: f64,
     pub interval: [f64; 2],
     pub seeds: Vec<f64>,
-    /// Drawn hollow: a lower bound, or a point that a fit left out.
+    /// Drawn hollow: censored, or cut short by escapes.
     pub doubtful: bool,
 }
 
@@ -49,6 +49,7 @@ impl Chart {
             false => (2.0 * low - high).max(if low < 0.0 { f64::MIN } else { 0.0 })..=2.0 * high - low,
         };
         values.extend(points().flat_map(|point| point.interval).filter(|end| reach.contains(end)));
+        values.extend(self.series.iter().filter_map(|series| series.fitted).flatten().map(|(_, y)| y));
         Axis::over(label, &values, log)
     }
 
@@ -71,7 +72,7 @@ impl Chart {
             } else if self.joined {
                 3.0
             } else {
-                9.0
+                (0.6 * (frame.right - frame.left) / (self.x.ticks.len() * self.series.len()) as f64).min(16.0)
             };
             self.draw_series(&mut svg, &frame, index, apart * (index as f64 - (self.series.len() - 1) as f64 / 2.0));
         }
@@ -89,6 +90,7 @@ impl Chart {
         svg.seeds(
             seeds.flat_map(|point| point.seeds.iter().map(|&y| at(point, y))).map(|(x, y)| (x + beside, y)),
             colour,
+            dense,
         );
 
         if let Some(ends) = fitted {

@@ -9,15 +9,15 @@ pub struct Contrast {
     pub seeds: Vec<f64>,
     pub median: f64,
     pub interval: [f64; 2],
-    /// What stands in the two columns on the right.
-    pub figures: [String; 2],
+    /// What stands in the columns on the right.
+    pub figures: [String; 3],
 }
 
 pub struct Forest {
     /// The axis, and the value on it that means no difference.
     pub x: (Axis, f64),
     pub rows_label: String,
-    pub headings: [&'static str; 2],
+    pub headings: [&'static str; 3],
     pub contrasts: Vec<Contrast>,
 }
 
@@ -27,8 +27,8 @@ impl Forest {
         let labels: Vec<String> = self.contrasts.iter().rev().map(|contrast| contrast.label.clone()).collect();
         let y = Axis::of_names(&self.rows_label, &labels);
         let bottom = 30.0 + (26.0 * labels.len() as f64).max(110.0);
-        let frame = Frame { bottom, ..Frame::new(x, &y, 30.0, 122.0) };
-        let columns = [frame.right + 50.0, WIDTH - 8.0];
+        let frame = Frame { bottom, ..Frame::new(x, &y, 30.0, 160.0) };
+        let columns = [frame.right + 48.0, frame.right + 100.0, WIDTH - 6.0];
 
         let mut svg = Svg::default();
         frame.draw_grid(&mut svg);
@@ -43,7 +43,7 @@ impl Forest {
         }
         for (row, contrast) in self.contrasts.iter().rev().enumerate() {
             let y = frame.up(row as f64);
-            svg.seeds(contrast.seeds.iter().map(|&value| (frame.across(value), y + 7.0)), PALETTE[0]);
+            svg.seeds(contrast.seeds.iter().map(|&value| (frame.across(value), y + 7.0)), PALETTE[0], false);
             if !contrast.interval[0].is_nan() {
                 svg.line(contrast.interval.map(|end| (frame.across(end), y)), PALETTE[0], 1.6, "");
                 let ends = contrast.interval.iter().filter(|&&end| x.shows(end));

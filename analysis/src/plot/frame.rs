@@ -105,7 +105,11 @@ impl<'a> Frame<'a> {
             draw_break(svg, (self.left + (self.right - self.left) * share, self.bottom), "m-3 4l3-8m0 8l3-8");
         }
         let y = self.bottom + if turned { widest + 20.0 } else { 33.0 };
-        let label = shortened(&axis.label, FONT, self.right - self.left + 20.0);
+        let label = shortened(
+            &axis.label,
+            FONT,
+            (self.left + self.right).min(2.0 * WIDTH - self.left - self.right).max(self.right - self.left) - 8.0,
+        );
         svg.text((self.left.midpoint(self.right), y), &label, Anchor::Middle, FONT, INK);
         y + 13.0
     }

@@ -106,8 +106,8 @@ impl Svg {
     }
 
     /// The faint dots that stand for single seeds.
-    pub fn seeds(&mut self, points: impl IntoIterator<Item = Xy>, colour: &str) {
-        self.stamps(points, "h.01", colour, 3.4, 0.4);
+    pub fn seeds(&mut self, points: impl IntoIterator<Item = Xy>, colour: &str, crowded: bool) {
+        self.stamps(points, "h.01", colour, if crowded { 1.8 } else { 3.4 }, 0.45);
     }
 
     /// The marker of series `index`; hollow for a value that is only a bound.

@@ -47,7 +47,7 @@ impl Plot {
             Self::Lines(Lines { metric, x, .. }) => format!("{metric} against {x}"),
             Self::HeatMap(HeatMap { metric, x, y, .. }) => format!("{metric} over {x} and {y}"),
             Self::Fit(Fit { y, x, .. }) => format!("{y} as a power of {x}"),
-            Self::Compare(Compare { metric, between, .. }) => format!("{metric}, paired between {between}"),
+            Self::Compare(Compare { metric, between, .. }) => format!("{metric}, paired on {between}"),
         }
     }
 

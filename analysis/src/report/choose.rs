@@ -145,7 +145,11 @@ impl<'a> Chooser<'a> {
         };
         match &self.seed {
             Some(seed) if self.axes.is_empty() => vec![plot(seed, self.slice(Vec::new(), &[], None))],
-            _ => self.axes.iter().take(MOST_AXES).map(|x| plot(&x.name, self.against(x))).collect(),
+            _ => {
+                let (names, numbers): (Vec<&Key>, Vec<&Key>) =
+                    self.axes.iter().take(MOST_AXES).partition(|axis| is_named(axis));
+                numbers.iter().chain(&names).map(|x| plot(&x.name, self.against(x))).collect()
+            }
         }
     }
 
@@ -174,7 +178,8 @@ impl<'a> Chooser<'a> {
     pub fn fits(&self) -> impl Iterator<Item = Plot> {
         let spans_scales = |axis: &&Key| {
             let positive: Vec<f64> = axis.levels.iter().filter_map(Value::as_f64).filter(|&x| x > 0.0).collect();
-            positive.len() >= 3 && positive[positive.len() - 1] >= 4.0 * positive[0]
+            // 32 bits stands for no quantiser, and the error of one falls exponentially, not as a power.
+            axis.name != "bits" && positive.len() >= 3 && positive[positive.len() - 1] >= 4.0 * positive[0]
         };
         let fit = |x: &Key| Plot::Fit(Fit { y: self.metric.to_owned(), x: x.name.clone(), scope: self.against(x) });
         self.axes.iter().filter(spans_scales).take(LEADING_AXES).map(fit)

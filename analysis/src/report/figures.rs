@@ -19,7 +19,7 @@ use crate::{Analysis, Compare, Fit, Result, Scope, Stats, Table};
 /// Bounds on what one figure draws, which keep a report small whatever the grid.
 const MOST_POINTS: usize = 200;
 const MOST_TILES_A_SIDE: usize = 48;
-const MOST_SEED_DOTS: usize = 2500;
+const MOST_SEED_DOTS: usize = 4000;
 const MOST_CONTRASTS: usize = 24;
 
 pub(super) struct Drawing {
@@ -94,7 +94,7 @@ impl Painter<'_> {
     /// A column's name with its unit, unless the figure has a label of its own.
     fn label(&self, name: &str, own: &Option<String>) -> String {
         let name = self.table.find(name).unwrap_or(name);
-        let unit = self.table.about.units.get(name).filter(|unit| !unit.is_empty());
+        let unit = self.table.about.units.get(name).filter(|unit| !unit.is_empty() && *unit != name);
         own.clone().unwrap_or_else(|| unit.map_or(name.to_owned(), |unit| format!("{name} ({unit})")))
     }
 
@@ -123,8 +123,9 @@ impl Painter<'_> {
     fn x_axis(&self, key: &Factor, codes: &[u32], log: Option<bool>) -> (Axis, Vec<f64>, bool) {
         let (label, names) = (self.label(&key.name, &self.labels.x_label), level_labels(key, codes));
         let number = |&code: &u32| key.levels[code as usize].as_f64().filter(|x| x.is_finite());
-        let is_ordered =
-            !matches!(key.levels[0], crate::table::Value::Bool(_)) && !key.name.ends_with(conventions::SEED);
+        let is_ordered = !matches!(key.levels[0], crate::table::Value::Bool(_))
+            && !key.name.ends_with(conventions::SEED)
+            && (names[0] != "iid" || names.len() > 2);
         let Some(places) = codes.iter().map(number).collect::<Option<Vec<f64>>>().filter(|_| is_ordered) else {
             return (Axis::of_names(&label, &names), (0..codes.len()).map(|index| index as f64).collect(), false);
         };
@@ -162,7 +163,7 @@ impl Painter<'_> {
         let dots = self.dots(&cells, runs.len() * codes.len());
         let to_point = |cell: &Cell| {
             let place = places[codes.binary_search(&x.codes[cell.row as usize]).ok()?];
-            Some(point(place, cell, dots, cell.usable().any(|seed| seed.censored)))
+            Some(point(place, cell, dots, cell.tally.censored + cell.tally.cut_short > 0))
         };
         let to_series = |cells: &&[Cell]| Series {
             label: group_label(&by, cells[0].row),
@@ -231,7 +232,9 @@ impl Painter<'_> {
                 label: if group.is_empty() { exponent } else { format!("{group}: {exponent}") },
                 points: shown
                     .iter()
-                    .filter_map(|cell| Some(point(x_of(cell)?, cell, dots, cell.tally.censored > 0)))
+                    .filter_map(|cell| {
+                        Some(point(x_of(cell)?, cell, dots, cell.tally.censored + cell.tally.cut_short > 0))
+                    })
                     .collect(),
                 fitted: law
                     .points
@@ -265,8 +268,8 @@ impl Painter<'_> {
                 test.group.pairs.iter().map(|pair| if as_ratio { pair.ratio } else { pair.difference }).collect();
             seeds.sort_by(f64::total_cmp);
             let (median, interval) = if as_ratio { test.ratio } else { median_with_interval(seeds.clone(), LINEAR) };
-            let p = if test.p_holm.is_nan() { "–".to_owned() } else { rounded(test.p_holm, 3) };
-            let figures = [format!("{}/{}", test.higher, seeds.len()), p];
+            let p = |p: f64| if p.is_nan() { "–".to_owned() } else { rounded(p, if p < 0.01 { 2 } else { 3 }) };
+            let figures = [format!("{}/{}", test.higher, seeds.len()), p(test.p), p(test.p_holm)];
             Contrast {
                 label: group_label(&pairing.by, test.group.row),
                 seeds: thinned(&seeds, 100),
@@ -279,14 +282,8 @@ impl Painter<'_> {
 
         let (null, [first, second]) = (f64::from(as_ratio), &pairing.sides);
         let label = match as_ratio {
-            true => {
-                format!("{} ratio, {second} / {}", compare.metric, first.split_once('=').map_or("", |(_, value)| value))
-            }
-            false => format!(
-                "{}, {second} minus {}",
-                self.label(&compare.metric, &None),
-                first.split_once('=').map_or("", |(_, value)| value)
-            ),
+            true => format!("ratio of {}, {second} to {first}", compare.metric),
+            false => format!("{}, {second} minus {first}", self.label(&compare.metric, &None)),
         };
         // With under five seeds an interval can dwarf the seeds, so it is left to run off the axis.
         let ends = |contrast: &Contrast| contrast.interval.map(|end| if contrast.seeds.len() < 5 { null } else { end });
@@ -294,7 +291,7 @@ impl Painter<'_> {
             contrasts.iter().flat_map(|c| c.seeds.iter().copied().chain(ends(c))).chain([null]).collect();
         let x = Axis::over(self.labels.x_label.as_ref().unwrap_or(&label), &values, as_ratio);
         let rows_label = self.labels.y_label.clone().unwrap_or_else(|| list(pairing.by.iter().map(|key| &key.name)));
-        let headings = ["higher", if contrasts.len() > 1 { "p (Holm)" } else { "p" }];
+        let headings = ["higher", "p", "p_holm"];
         Ok(Forest { x: (x, null), rows_label, headings, contrasts }.draw(self.title))
     }
 }

@@ -25,8 +25,9 @@ const TEMPLATE: &str = include_str!("report.html");
 /// What a report's first lines hold, and by which it is known for one.
 const SIGNATURE: &str = r#"<meta name="generator" content="wmsweep"#;
 
-/// A further table, the metric to draw from it, and the column to draw that against.
-const CURVES: [(&str, &str, &str); 2] = [("by_age", "est_nmse", "age"), ("training", "train_loss", "epoch")];
+/// A further table, the metric to draw from it, the column to draw that against, and the rows worth drawing.
+const CURVES: [(&str, &str, &str, Option<&str>); 2] =
+    [("by_age", "est_nmse", "age", Some("steps>=30")), ("training", "train_loss", "epoch", None)];
 
 const MOST_ROWS_LISTED: usize = 60;
 
@@ -91,11 +92,11 @@ pub struct Report {
 }
 
 const MEANS: &str = "Markers are means over seeds, bars their 95% intervals (Student's t), and faint dots the single seeds. \
-    A bar without a cap runs off the axis, and a hollow marker is a lower bound.";
+    A bar without a cap runs off the axis, and a hollow marker is censored or cut short by escapes.";
 const BANDS: &str = "Means over seeds with their 95% intervals, and the single seeds as faint dots.";
 const HEAT_MAPS: &str = "Means over seeds. A cross marks a setting in which no seed has a value.";
 const FITS: &str = "Least squares on the logs of the seed means, with a 95% interval for the exponent from a bootstrap over \
-    seeds. Hollow points are censored, and left out. A fit says little unless the points lie on its line.";
+    seeds. Hollow points are censored (and left out) or cut short by escapes. A fit says little unless the points lie on its line.";
 const COMPARISONS: &str = "Each faint dot is one seed under both conditions; the marker is their median, with its 95% interval. \
     p is the exact two-sided sign test. The report chose these comparisons after the run, so they are exploratory.";
 
@@ -121,14 +122,15 @@ fn chosen(table: &Table, plots: Vec<Plot>) -> Vec<Card> {
 }
 
 /// A figure from each further table that the run has.
-fn curves(results: &Results, unit: &Option<String>) -> Result<Vec<Card>> {
-    let (scope, mut cards) = (Scope { unit: unit.clone(), ..Scope::default() }, Vec::new());
-    for (name, metric, x) in
+fn curves(results: &Results) -> Result<Vec<Card>> {
+    let mut cards = Vec::new();
+    for (name, metric, x, condition) in
         CURVES.into_iter().filter(|(name, ..)| results.extra.iter().any(|(extra, _)| extra == name))
     {
-        // A grid that trains no model has a `training` table without rows.
+        let scope = Scope { conditions: condition.map(str::to_owned).into_iter().collect(), ..Scope::default() };
+        // There may be no such rows: a grid need not train a model, or fly for long.
         let Ok(table) = results.named(name) else { continue };
-        let mut selection = Selection::new(&table, &scope)?;
+        let Ok(mut selection) = Selection::new(&table, &scope) else { continue };
         let varying = selection.varying(&[])?;
         let (axes, _) = selection.free_and_following(&varying, &[]);
         cards.extend(chosen(&table, vec![Chooser::new(&selection, &axes, metric)?.curve(x)]));
@@ -177,7 +179,7 @@ fn page(results: &Results, options: &ReportOptions) -> Result<Page> {
             guide: COMPARISONS,
             cards: chosen(table, leading.iter().flat_map(Chooser::comparisons).collect()),
         },
-        Section { heading: "Within a cell", guide: BANDS, cards: curves(results, &options.unit)? },
+        Section { heading: "Within a cell", guide: BANDS, cards: curves(results)? },
     ];
     sections.retain(|section| !section.cards.is_empty());
 

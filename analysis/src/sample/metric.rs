@@ -92,7 +92,8 @@ impl Metric {
             values,
             marks,
             measured_fraction,
-            outlives_failure: expr.columns.iter().all(|column| conventions::outlives_failure(column)),
+            outlives_failure: !expr.columns.is_empty()
+                && expr.columns.iter().all(|column| conventions::outlives_failure(column)),
             caveat,
         })
     }
@@ -112,7 +113,8 @@ impl Metric {
             return (f64::NAN, if failed { State::NOT_OK } else { State::MISSING });
         }
         let truth = self.censoring.as_ref().map_or(Truth::Here, |truths| truths[row]);
-        let cut_short = self.measured_fraction.as_ref().is_some_and(|fraction| fraction[row] < FULLY_MEASURED);
+        let cut_short = !self.outlives_failure
+            && self.measured_fraction.as_ref().is_some_and(|fraction| fraction[row] < FULLY_MEASURED);
         let state = marked | State::CENSORED.when(truth != Truth::Here) | State::CUT_SHORT.when(cut_short);
         (if truth == Truth::Below { f64::NAN } else { value }, state)
     }
