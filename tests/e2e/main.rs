@@ -1,6 +1,7 @@
 //! End-to-end tests, through the binary.
 
 mod cluster;
+mod analysis;
 mod common;
 mod errors;
 mod expansion;
