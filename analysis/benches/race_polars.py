@@ -95,7 +95,9 @@ def main() -> int:
                 continue
             write_table(table, args.rows, seeds, shuffled)
             peer = partial(polars_stats, table, theirs, by.split(","), by == "a")
-            ways = [partial(peer, engine, by_list) for engine in ("in-memory", "streaming") for by_list in (False, True)]
+            ways = [
+                partial(peer, engine, by_list) for engine in ("in-memory", "streaming") for by_list in (False, True)
+            ]
             runs = [partial(wmsweep_stats, args.binary, table, ours, by), min(ways, key=seconds)]
             own, polars = np.min([[seconds(run) for run in runs] for _ in range(3)], axis=0)
             expected = pl.read_csv(theirs)

@@ -1,7 +1,7 @@
 //! End-to-end tests, through the binary.
 
-mod cluster;
 mod analysis;
+mod cluster;
 mod common;
 mod errors;
 mod expansion;

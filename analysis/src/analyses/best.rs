@@ -6,6 +6,7 @@ use super::{Analysis, SeedRow, per_seed_table};
 use crate::error::refuse;
 use crate::expr::Expr;
 use crate::math::describe::mean;
+use crate::math::regression::knee;
 use crate::output::{Builder, Output};
 use crate::sample::{Cell, Metric, Selection, Tally};
 use crate::table::Key;
@@ -30,6 +31,9 @@ pub struct Best {
     /// The same, with the tolerance as a factor such as 1.2
     #[arg(long, value_name = "FACTOR")]
     pub within_ratio: Option<f64>,
+    /// Instead, the knee: the value of A farthest from the chord between the curve's ends, on log axes
+    #[arg(long, conflicts_with_all = ["within", "within_ratio", "highest"])]
+    pub knee: bool,
     /// Also choose by this metric, and say how often the two choose alike
     #[arg(long, value_name = "M2", allow_hyphen_values = true)]
     pub against: Option<String>,
@@ -64,7 +68,12 @@ impl Best {
     }
 
     /// The pick among candidates in ascending order, NaN for one without a value. Of equals, the first wins.
-    fn pick(&self, values: &[f64]) -> Option<usize> {
+    fn pick(&self, settings: &[f64], values: &[f64]) -> Option<usize> {
+        if self.knee {
+            let logs = settings.iter().zip(values).map(|(x, y)| (x.ln(), y.ln())).enumerate();
+            let (indices, points): (Vec<usize>, Vec<_>) = logs.filter(|(_, (x, y))| (x + y).is_finite()).unzip();
+            return knee(&points).map(|point| indices[point]);
+        }
         let sign = if self.highest { -1.0 } else { 1.0 };
         let limit = match (self.within, self.within_ratio) {
             (Some(amount), _) => values[0] + sign * amount,
@@ -81,16 +90,18 @@ impl Best {
         (!values[0].is_nan()).then(|| values[1..].iter().take_while(stays).count())
     }
 
-    fn choose<'a>(&self, cells: &'a [Cell]) -> Choice<'a> {
+    fn choose<'a>(&self, over: &Key, cells: &'a [Cell]) -> Choice<'a> {
+        let settings = &cells.iter().map(|cell| over.value(cell.row).as_f64().unwrap_or(f64::NAN)).collect::<Vec<_>>();
         let means: Vec<f64> = cells.iter().map(|cell| mean(&cell.values())).collect();
-        let mut choice = Choice { cells, overall: self.pick(&means), by_seed: Vec::new(), incomplete: 0, agreeing: 0 };
+        let mut choice =
+            Choice { cells, overall: self.pick(settings, &means), by_seed: Vec::new(), incomplete: 0, agreeing: 0 };
         for seed in Cell::seeds_of(cells) {
             let values: Vec<f64> =
                 cells.iter().map(|cell| cell.get(seed).map_or(f64::NAN, |seed| seed.value)).collect();
-            let pick = self.pick(&values);
+            let pick = self.pick(settings, &values);
             // A seed in which the overall winner ties for the lead agrees with it.
             let agrees = |(own, overall): (usize, usize)| {
-                own == overall || (!self.has_tolerance() && values[own] == values[overall])
+                own == overall || (!self.has_tolerance() && !self.knee && values[own] == values[overall])
             };
             choice.agreeing += usize::from(pick.zip(choice.overall).is_some_and(agrees));
             choice.incomplete +=
@@ -102,10 +113,8 @@ impl Best {
 
     fn prepare<'a>(&'a self, table: &'a Table) -> Result<(Selection<'a>, [Vec<Key>; 2], Vec<Cell>)> {
         let (expr, over) = (Expr::parse(&self.metric, table)?, table.factors(&self.over)?);
-        if self.has_tolerance() && over.len() != 1 {
-            refuse!(
-                "a tolerance needs values in one order, so --over takes one parameter with --within or --within-ratio"
-            );
+        if over.is_empty() || ((self.has_tolerance() || self.knee) && over.len() > 1) {
+            refuse!("--over takes the parameters to choose, and only one with --within, --within-ratio or --knee");
         } else if self.within.is_some_and(|amount| !(0.0..).contains(&amount)) {
             refuse!("--within takes an amount of 0 or more");
         } else if self.within_ratio.is_some_and(|factor| !(factor >= 1.0 || (self.highest && factor > 0.0))) {
@@ -124,7 +133,8 @@ impl Analysis for Best {
         let rival =
             self.against.as_ref().map(|metric| Metric::new(&selection, &Expr::parse(metric, table)?)).transpose()?;
         let rival_cells = rival.map(|metric| selection.cells(&metric, &by, &over)).unwrap_or_default();
-        let choices = |cells| Cell::runs(cells, &by).par_iter().map(|cells| self.choose(cells)).collect::<Vec<_>>();
+        let choices =
+            |cells| Cell::runs(cells, &by).par_iter().map(|cells| self.choose(&over[0], cells)).collect::<Vec<_>>();
         let (own, rival) = (choices(&cells), choices(&rival_cells));
         let code = |key: &Key, choice: &Choice| choice.overall.map(|pick| key.codes[choice.cells[pick].row as usize]);
 
@@ -147,6 +157,13 @@ impl Analysis for Best {
                     count(groups, "group")
                 ));
             }
+        }
+        let off_log_axes = |cell: &&Cell| !(mean(&cell.values()) > 0.0 && over[0].value(cell.row).as_f64() > Some(0.0));
+        if let points @ 1.. = cells.iter().filter(|_| self.knee).filter(off_log_axes).count() {
+            notes.push(format!(
+                "Left off the log axes for not being positive: {}. A knee needs three.",
+                count(points, "point")
+            ));
         }
         if let Some(against) = &self.against {
             for key in &over {
@@ -185,7 +202,7 @@ impl Analysis for Best {
         };
         let settings = table.numbers(&over.name)?;
         let mut rows = Vec::new();
-        for choice in Cell::runs(&cells, &by).into_iter().map(|cells| self.choose(cells)) {
+        for choice in Cell::runs(&cells, &by).into_iter().map(|cells| self.choose(over, cells)) {
             rows.extend(choice.by_seed.iter().map(|&(seed, pick)| SeedRow {
                 row: choice.cells[0].row,
                 seed,

@@ -6,6 +6,7 @@ use super::{Analysis, SeedRow, per_seed_table};
 use crate::expr::Expr;
 use crate::math::bootstrap;
 use crate::math::describe::mean;
+use crate::math::interval::t_95;
 use crate::math::regression::{Line, line};
 use crate::output::{Builder, Output};
 use crate::sample::{Cell, Metric, Selection, Tally};
@@ -83,14 +84,20 @@ impl Curves<'_> {
             |cell: &Cell| seeds.iter().map(|&seed| cell.get(seed).map_or([0.0; 2], |s| [s.value, 1.0])).collect();
         let table: Vec<Vec<[f64; 2]>> = points.iter().map(|(_, cell)| by_seed(cell)).collect();
         let fewest = points.iter().map(|(_, cell)| cell.usable().count()).min().filter(|_| with_interval).unwrap_or(0);
-        let exponent_interval = bootstrap::interval(fitted.slope, seeds.len(), fewest, |drawn| {
+        let mut exponent = |drawn: &[usize]| {
             for (ln_y, point) in ln_y.iter_mut().zip(&table) {
                 let [sum, n] =
                     drawn.iter().fold([0.0; 2], |[sum, n], &seed| [sum + point[seed][0], n + point[seed][1]]);
                 *ln_y = (sum / n).ln();
             }
             line(&ln_x, &ln_y).slope
-        });
+        };
+        let mut error = bootstrap::standard_error(seeds.len(), fewest, &mut exponent);
+        if !error.is_nan() {
+            error = error.max(bootstrap::jackknife(seeds.len(), &mut exponent));
+        }
+        // The log of a mean of skewed values has heavier tails than t allows, which one degree of freedom pays for.
+        let exponent_interval = [-1.0, 1.0].map(|side| fitted.slope + side * t_95(fewest.max(3) - 1) * error);
         Law { cells, points, line: fitted, exponent_interval, seeds }
     }
 }

@@ -7,7 +7,7 @@ use crate::expr::Expr;
 use crate::math::describe::{self, Order};
 use crate::math::{bootstrap, interval};
 use crate::output::{Builder, Output};
-use crate::sample::{Cell, Metric, Sample, Selection, Tally};
+use crate::sample::{Cell, Metric, Selection, Summaries, Tally};
 use crate::table::Key;
 use crate::wording::count;
 use crate::{PerSeed, Result, Scope, Table};
@@ -66,17 +66,18 @@ fn iqm_interval(cell: &Cell) -> [f64; 2] {
     let values = cell.values();
     let mut resample = values.clone();
     let iqm = describe::order(&mut resample).iqm;
-    bootstrap::interval(iqm, values.len(), values.len(), |drawn| {
+    let error = bootstrap::standard_error(values.len(), values.len(), |drawn| {
         resample.iter_mut().zip(drawn).for_each(|(value, &index)| *value = values[index]);
         describe::order(&mut resample).iqm
-    })
+    });
+    [-1.0, 1.0].map(|side| iqm + side * interval::t_95(values.len()) * error)
 }
 
 impl Analysis for Stats {
     fn run(&self, table: &Table) -> Result<Output> {
         let (mut selection, metric, by) = self.prepare(table)?;
         let grouping = selection.group(&by, &[]);
-        let sample = Sample::new(&selection, &grouping, &metric);
+        let sample = Summaries::new(&selection, &grouping, &metric);
         let rows = sample.map(summarise);
         let iqm_intervals = self.bootstrap.then(|| sample.map(iqm_interval));
         let kaplan_meier =

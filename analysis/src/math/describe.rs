@@ -10,9 +10,12 @@ fn sum(values: &[f64], term: impl Fn(f64) -> f64) -> f64 {
     lanes.into_iter().chain(rest.iter().map(|&x| term(x))).sum()
 }
 
-/// Summed about the first value, so that equal values give exactly that value.
+/// Equal values give exactly that value, and so no spread.
 pub fn mean(values: &[f64]) -> f64 {
-    values.first().map_or(f64::NAN, |&first| first + sum(values, |x| x - first) / values.len() as f64)
+    match values {
+        [first, rest @ ..] if rest.iter().all(|x| x == first) => *first,
+        _ => sum(values, |x| x) / values.len() as f64,
+    }
 }
 
 /// The sample standard deviation, with n − 1.

@@ -27,6 +27,14 @@ pub fn spearman(x: &[f64], y: &[f64]) -> f64 {
     line(&ranks(x), &ranks(y)).r
 }
 
+/// The index of the point farthest from the chord between the first and the last, of three or more. Scaling the axes
+/// to [0, 1] would scale all distances alike, so it is not done.
+pub fn knee(points: &[(f64, f64)]) -> Option<usize> {
+    let [(x0, y0), _, .., (x1, y1)] = points else { return None };
+    let distance = |&index: &usize| ((points[index].0 - x0) * (y1 - y0) - (points[index].1 - y0) * (x1 - x0)).abs();
+    (1..points.len() - 1).rev().max_by(|a, b| distance(a).total_cmp(&distance(b)))
+}
+
 /// Fisher's 95% interval for a Pearson correlation over `n` independent points.
 pub fn pearson_interval(r: f64, n: usize) -> [f64; 2] {
     if n < 4 {

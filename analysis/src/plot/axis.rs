@@ -18,7 +18,11 @@ pub struct Axis {
 }
 
 fn extent(values: impl Iterator<Item = f64>) -> Option<[f64; 2]> {
-    values.filter(|x| x.is_finite()).map(|x| [x, x]).reduce(|[low, high], [x, _]| [low.min(x), high.max(x)])
+    // The bound keeps a range from overflowing.
+    values
+        .filter(|x| x.is_finite())
+        .map(|x| [x.clamp(-1e300, 1e300); 2])
+        .reduce(|[low, high], [x, _]| [low.min(x), high.max(x)])
 }
 
 fn power_of_ten(exponent: i32) -> String {

@@ -9,6 +9,7 @@ pub const MOST_SERIES: usize = PALETTE.len();
 /// With more points than this, a series is a line in a band, without markers.
 const MOST_MARKERS: usize = 24;
 
+#[derive(Clone)]
 pub struct Point {
     pub x: f64,
     pub mean: f64,
@@ -60,7 +61,9 @@ impl Chart {
             let labels: Vec<String> = self.series.iter().map(|series| series.label.clone()).collect();
             let top = legend(&mut svg, &self.legend_title, &labels, [frame.left, WIDTH - 4.0], |svg, index, (x, y)| {
                 svg.line([(x - 10.0, y), (x + 10.0, y)], PALETTE[index], 1.6, "");
-                svg.marker((x, y), index, false);
+                if self.series[index].points.len() <= MOST_MARKERS || !self.joined {
+                    svg.marker((x, y), index, false);
+                }
             });
             frame = Frame::new(&self.x, y, top, 18.0);
         }

@@ -38,71 +38,114 @@ fn square_axes(points: impl Iterator<Item = Xy> + Clone) -> [Axis; 2] {
         .map(|(label, [low, high])| Axis::between(label, [-half, half].map(|h| low.midpoint(high) + h)))
 }
 
-/// An SVG document of one UAV episode.
+fn finite(point: &Xy) -> bool {
+    point.0.is_finite() && point.1.is_finite()
+}
+
+/// A trace, and the picture so far.
+struct Picture {
+    table: Table,
+    svg: Svg,
+    /// The rows in which a packet arrived, and those in which one was lost.
+    packets: [Vec<usize>; 2],
+}
+
+impl Picture {
+    fn pairs(&self, x: &str, y: &str) -> Result<Vec<Xy>> {
+        Ok(self.table.numbers(x)?.iter().copied().zip(self.table.numbers(y)?.iter().copied()).collect())
+    }
+
+    fn map(&mut self) -> Result<()> {
+        let paths = [self.pairs("x", "y")?, self.pairs("est_x", "est_y")?, self.pairs("tx", "ty")?];
+        // An estimate that has run away would shrink the flight to a dot, so it is followed only while it is near.
+        let near = |(estimate, truth): &(&Xy, &Xy)| (estimate.0 - truth.0).hypot(estimate.1 - truth.1) < 10.0;
+        let estimates = paths[1].iter().zip(&paths[0]).filter(near).map(|(estimate, _)| estimate);
+        let [x, y] = square_axes(paths[0].iter().chain(&paths[2]).chain(estimates).copied().filter(finite));
+        let map = Frame { x: &x, y: &y, left: 60.0, right: 60.0 + MAP_SIDE, top: TOP, bottom: TOP + MAP_SIDE };
+        for (path, style) in [2, 0, 1].map(|index| (&paths[index], PATHS[index])) {
+            draw_path(&mut self.svg, &map, path, style);
+        }
+        for kind in [1, 0] {
+            let places = self.packets[kind].iter().map(|&row| paths[0][row]).filter(finite);
+            stamp(&mut self.svg, kind, places.map(|point| map.at(point)));
+        }
+        stamp(&mut self.svg, 2, [map.at(paths[0][0])]);
+        map.draw_axes(&mut self.svg);
+        Ok(())
+    }
+
+    /// A stack of panels against the step, between `left` and `right`. Each shows a column under a label, and its
+    /// estimate if it has one; the lowest has a tick for each arrival.
+    fn panels(&mut self, [left, right]: [f64; 2], panels: &[(&str, &str)]) -> Result<()> {
+        let (steps, pitch) = (self.table.numbers("step")?, (MAP_SIDE + 20.0) / panels.len() as f64);
+        for (index, &(column, label)) in panels.iter().enumerate() {
+            let (truth, estimate) = (self.pairs("step", column)?, self.pairs("step", &format!("est_{column}")).ok());
+            let y = Axis::over(label, &truth.iter().map(|point| point.1).chain([0.0]).collect::<Vec<_>>(), false);
+            let is_last = index + 1 == panels.len();
+            let mut x = Axis::over(if is_last { "step" } else { "" }, &steps, false);
+            x.ticks.iter_mut().filter(|_| !is_last).for_each(|tick| tick.1.clear());
+            let top = TOP + pitch * index as f64;
+            let panel = Frame { x: &x, y: &y, left, right, top, bottom: top + pitch - 20.0 };
+            panel.draw_grid(&mut self.svg);
+            draw_path(&mut self.svg, &panel, &truth, if estimate.is_some() { PATHS[0] } else { (INK, 1.0, "") });
+            draw_path(&mut self.svg, &panel, &estimate.unwrap_or_default(), PATHS[1]);
+            for (kind, rows) in self.packets.iter().enumerate().filter(|_| is_last) {
+                let ticks = rows.iter().map(|&row| (panel.across(steps[row]), panel.bottom));
+                self.svg.stamps(ticks, ["m0-1v-5", "m0-1v-2"][kind], STAMPS[kind].1, 1.0, 1.0);
+            }
+            panel.draw_axes(&mut self.svg);
+        }
+        Ok(())
+    }
+}
+
+/// The stretches of `path` that lie within the frame.
+fn draw_path(svg: &mut Svg, frame: &Frame, path: &[Xy], (colour, width, dashes): (&str, f64, &str)) {
+    for stretch in
+        path.split(|point| !frame.x.shows(point.0) || !frame.y.shows(point.1)).filter(|stretch| stretch.len() > 1)
+    {
+        svg.line(stretch.iter().map(|&point| frame.at(point)), colour, width, dashes);
+    }
+}
+
+/// An SVG document of one episode.
 ///
-/// `trace` has a row a step, with the columns `step`; the true `x`, `y`, `tx` and `ty`; `est_x` and `est_y`;
-/// `attempted` and `delivered`; and `dist`, `est_mse` and `age`.
+/// `trace` has a row a step, with the columns `step`, `attempted`, `delivered`, `age` and `est_mse`, perhaps `dist`,
+/// and each component of the state beside its estimate (`x`, `est_x`). With `x`, `y`, `tx` and `ty` the flight is
+/// drawn from above; otherwise each component is drawn against the step.
 pub fn flight(trace: &RecordBatch, title: &str) -> Result<String> {
     let table = Table::from_batch(trace, About::default())?;
     if table.rows() == 0 {
         refuse!("the episode has no steps to draw; choose another one");
     }
-    let pairs = |x: &str, y: &str| -> Result<Vec<Xy>> {
-        Ok(table.numbers(x)?.iter().copied().zip(table.numbers(y)?.iter().copied()).collect())
+    let (attempted, delivered) = (table.numbers("attempted")?, table.numbers("delivered")?);
+    // Under a delay an attempt lands in a later row: the delay is the shift that explains every arrival.
+    let explains = |&shift: &usize| {
+        (0..table.rows()).all(|row| delivered[row] == 0.0 || (row >= shift && attempted[row - shift] > 0.0))
     };
-    let finite = |point: &Xy| point.0.is_finite() && point.1.is_finite();
-    let paths = [pairs("x", "y")?, pairs("est_x", "est_y")?, pairs("tx", "ty")?];
-    let (steps, packets) = (table.numbers("step")?, pairs("attempted", "delivered")?);
-    let of_kind = |kind: usize| {
-        let is = move |&(attempted, delivered): &Xy| {
-            if kind == 0 { delivered > 0.0 } else { attempted > 0.0 && delivered == 0.0 }
-        };
-        packets.iter().enumerate().filter(move |(_, packet)| is(packet)).map(|(row, _)| row)
-    };
+    let delay = (0..table.rows()).find(explains).unwrap_or_default();
+    let arrived = (0..table.rows()).filter(|&row| delivered[row] > 0.0).collect();
+    let lost =
+        (0..table.rows()).filter(|&row| attempted[row] > 0.0 && delivered.get(row + delay) == Some(&0.0)).collect();
+    let mut picture = Picture { table: table.clone(), svg: Svg::default(), packets: [arrived, lost] };
 
-    let mut svg = Svg::default();
+    let has_map = table.find("tx").is_some();
     let entries = ["truth", "estimate", "target", "packet arrived", "packet lost", "start"].map(str::to_owned);
-    legend(&mut svg, "", &entries, [60.0, SIZE.0], |svg, index, (x, y)| match PATHS.get(index) {
-        Some(&(colour, width, dashes)) => svg.line([(x - 10.0, y), (x + 10.0, y)], colour, width, dashes),
-        None => stamp(svg, index - PATHS.len(), [(x + 4.0, y)]),
+    legend(&mut picture.svg, "", &entries[..if has_map { 6 } else { 2 }], [60.0, SIZE.0], |svg, index, (x, y)| {
+        match PATHS.get(index) {
+            Some(&(colour, width, dashes)) => svg.line([(x - 10.0, y), (x + 10.0, y)], colour, width, dashes),
+            None => stamp(svg, index - PATHS.len(), [(x + 4.0, y)]),
+        }
     });
-    svg.text((60.0, 36.0), &shortened(title, FONT, SIZE.0 - 70.0), Anchor::Start, FONT, INK);
-
-    // An estimate that has run away would shrink the flight to a dot, so it is followed only while it is near.
-    let near = |(estimate, truth): &(&Xy, &Xy)| (estimate.0 - truth.0).hypot(estimate.1 - truth.1) < 10.0;
-    let estimates = paths[1].iter().zip(&paths[0]).filter(near).map(|(estimate, _)| estimate);
-    let [x, y] = square_axes(paths[0].iter().chain(&paths[2]).chain(estimates).copied().filter(finite));
-    let map = Frame { x: &x, y: &y, left: 60.0, right: 60.0 + MAP_SIDE, top: TOP, bottom: TOP + MAP_SIDE };
-    for (path, (colour, width, dashes)) in [2, 0, 1].map(|index| (&paths[index], PATHS[index])) {
-        for stretch in path.split(|point| !x.shows(point.0) || !y.shows(point.1)).filter(|stretch| stretch.len() > 1) {
-            svg.line(stretch.iter().map(|&point| map.at(point)), colour, width, dashes);
-        }
+    picture.svg.text((60.0, 36.0), &shortened(title, FONT, SIZE.0 - 70.0), Anchor::Start, FONT, INK);
+    if has_map {
+        picture.map()?;
+    } else {
+        let components = table.names().filter(|name| table.find(&format!("est_{name}")).is_some());
+        picture.panels([80.0, 60.0 + MAP_SIDE], &components.map(|name| (name, name)).collect::<Vec<_>>())?;
     }
-    for kind in [1, 0] {
-        stamp(&mut svg, kind, of_kind(kind).map(|row| paths[0][row]).filter(finite).map(|point| map.at(point)));
-    }
-    stamp(&mut svg, 2, [map.at(paths[0][0])]);
-    map.draw_axes(&mut svg);
-
-    let panels = [
-        ("dist", "distance to target (m)", PALETTE[0]),
-        ("est_mse", "est_mse", PALETTE[1]),
-        ("age", "age (steps)", INK),
-    ];
-    for (index, (column, label, colour)) in panels.into_iter().enumerate() {
-        let points: Vec<Xy> = pairs("step", column)?.into_iter().filter(finite).collect();
-        let y = Axis::over(label, &points.iter().map(|point| point.1).chain([0.0]).collect::<Vec<_>>(), false);
-        let is_last = index + 1 == panels.len();
-        let mut x = Axis::over(if is_last { "step" } else { "" }, &steps, false);
-        x.ticks.iter_mut().filter(|_| !is_last).for_each(|tick| tick.1.clear());
-        let top = TOP + 140.0 * index as f64;
-        let panel = Frame { x: &x, y: &y, left: 560.0, right: SIZE.0 - 18.0, top, bottom: top + 120.0 };
-        panel.draw_grid(&mut svg);
-        svg.line(points.iter().map(|&point| panel.at(point)), colour, 1.2, "");
-        if is_last {
-            svg.stamps(of_kind(0).map(|row| (panel.across(steps[row]), panel.bottom)), "m0-1v-4", PALETTE[2], 1.0, 1.0);
-        }
-        panel.draw_axes(&mut svg);
-    }
-    Ok(svg.finish(SIZE, title))
+    let mut panels = vec![("dist", "distance (m)"), ("est_mse", "est_mse"), ("age", "age (steps)")];
+    panels.retain(|(column, _)| table.find(column).is_some());
+    picture.panels([560.0, SIZE.0 - 18.0], &panels)?;
+    Ok(picture.svg.finish(SIZE, title))
 }

@@ -25,10 +25,16 @@ pub fn about_zero(title: &str, label: &str, headings: [&'static str; 2], lines: 
         seeds: dots,
         median: value,
         interval: [f64::NAN; 2],
-        figures,
+        figures: figures.into(),
     };
     let contrasts = lines.into_iter().map(contrast).collect();
-    Forest { x: (Axis::over(label, &values, false), 0.0), rows_label: String::new(), headings, contrasts }.draw(title)
+    Forest {
+        x: (Axis::over(label, &values, false), 0.0),
+        rows_label: String::new(),
+        headings: headings.into(),
+        contrasts,
+    }
+    .draw(title)
 }
 
 /// An SVG of the folds' values at each x, with a line through their means. `labels` name x and y.

@@ -4,20 +4,23 @@ use super::axis::Axis;
 use super::frame::{Frame, WIDTH};
 use super::svg::{Anchor, FONT, INK, MUTED, PALETTE, Svg};
 
+/// The width of a column of figures.
+const COLUMN: f64 = 54.0;
+
 pub struct Contrast {
     pub label: String,
     pub seeds: Vec<f64>,
     pub median: f64,
     pub interval: [f64; 2],
     /// What stands in the columns on the right.
-    pub figures: [String; 3],
+    pub figures: Vec<String>,
 }
 
 pub struct Forest {
     /// The axis, and the value on it that means no difference.
     pub x: (Axis, f64),
     pub rows_label: String,
-    pub headings: [&'static str; 3],
+    pub headings: Vec<&'static str>,
     pub contrasts: Vec<Contrast>,
 }
 
@@ -27,8 +30,9 @@ impl Forest {
         let labels: Vec<String> = self.contrasts.iter().rev().map(|contrast| contrast.label.clone()).collect();
         let y = Axis::of_names(&self.rows_label, &labels);
         let bottom = 30.0 + (26.0 * labels.len() as f64).max(110.0);
-        let frame = Frame { bottom, ..Frame::new(x, &y, 30.0, 160.0) };
-        let columns = [frame.right + 48.0, frame.right + 100.0, WIDTH - 6.0];
+        let frame = Frame { bottom, ..Frame::new(x, &y, 30.0, 10.0 + COLUMN * self.headings.len() as f64) };
+        let columns: Vec<f64> =
+            (1..=self.headings.len()).map(|index| frame.right + 4.0 + COLUMN * index as f64).collect();
 
         let mut svg = Svg::default();
         frame.draw_grid(&mut svg);
@@ -38,7 +42,7 @@ impl Forest {
             1.0,
             r#" stroke-dasharray="4 3""#,
         );
-        for (heading, x) in self.headings.iter().zip(columns) {
+        for (heading, &x) in self.headings.iter().zip(&columns) {
             svg.text((x, 16.0), heading, Anchor::End, FONT - 1.0, MUTED);
         }
         for (row, contrast) in self.contrasts.iter().rev().enumerate() {
@@ -55,8 +59,8 @@ impl Forest {
             contrast
                 .figures
                 .iter()
-                .zip(columns)
-                .for_each(|(text, x)| svg.text((x, y), text, Anchor::End, FONT - 1.0, INK));
+                .zip(&columns)
+                .for_each(|(text, &x)| svg.text((x, y), text, Anchor::End, FONT - 1.0, INK));
         }
         let bottom = frame.draw_axes(&mut svg);
         svg.finish((WIDTH, bottom), title)

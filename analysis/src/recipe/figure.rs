@@ -7,10 +7,13 @@ use crate::{Analysis, Compare, Fit, Result, Scope, Stats};
 /// A metric against a parameter: a line for each value of `by`, with seed intervals and the single seeds.
 #[derive(Clone, Debug, Default, clap::Args)]
 pub(crate) struct Lines {
-    #[arg(long)]
-    pub metric: String,
+    #[arg(long, required = true)]
+    pub metric: Vec<String>,
     #[arg(long)]
     pub x: String,
+    /// The parameters that trace each line, if `x` is a metric
+    #[arg(long, value_delimiter = ',')]
+    pub along: Vec<String>,
     #[arg(long)]
     pub log_x: Option<bool>,
     #[arg(long)]
@@ -44,7 +47,7 @@ pub(crate) enum Plot {
 impl Plot {
     pub fn title(&self) -> String {
         match self {
-            Self::Lines(Lines { metric, x, .. }) => format!("{metric} against {x}"),
+            Self::Lines(Lines { metric, x, .. }) => format!("{} against {x}", metric.join(" and ")),
             Self::HeatMap(HeatMap { metric, x, y, .. }) => format!("{metric} over {x} and {y}"),
             Self::Fit(Fit { y, x, .. }) => format!("{y} as a power of {x}"),
             Self::Compare(Compare { metric, between, .. }) => format!("{metric}, paired on {between}"),
@@ -118,7 +121,11 @@ impl Figure {
             Stats { metric: metric.to_owned(), scope: self.plot.scope().clone(), bootstrap: false }.run(&table)
         };
         let output = match &self.plot {
-            Plot::Lines(Lines { metric, x, .. }) => stats(metric, &[x]),
+            Plot::Lines(Lines { metric, x, along, .. }) => {
+                table.factors(along)?;
+                metric.iter().try_for_each(|metric| stats(metric, &[]).map(drop))?;
+                if along.is_empty() { stats(&metric[0], &[x]) } else { stats(x, &[]) }
+            }
             Plot::HeatMap(HeatMap { metric, x, y, .. }) => stats(metric, &[x, y]),
             Plot::Fit(fit) => fit.run(&table),
             Plot::Compare(compare) => compare.run(&table),

@@ -15,8 +15,19 @@ use crate::table::{Key, Value};
 use crate::{Compare, Fit, Result, Scope, Table};
 
 /// The headline metrics of wmsweep's studies, best first.
-const HEADLINES: [&str; 7] =
-    [HORIZON, "est_nmse", "mean_dist_tail", "escape_rate", "mean_return", "mean_age", "delivery_rate"];
+const HEADLINES: [&str; 9] = [
+    HORIZON,
+    "conditional_corr",
+    "conditional_auc",
+    "est_nmse",
+    "mean_dist_tail",
+    "escape_rate",
+    "mean_return",
+    "mean_age",
+    "delivery_rate",
+];
+/// The parameters by which a policy sends more or less.
+const RATE_SETTERS: [&str; 5] = ["period", "age_threshold", "nominal_age", "quantile", "tolerance"];
 const MOST_METRICS: usize = 3;
 const MOST_AXES: usize = 8;
 /// Heat maps and comparisons are made for this many of the axes that matter most.
@@ -105,20 +116,28 @@ impl<'a> Chooser<'a> {
         let shown: Vec<&Key> = shown.iter().copied().chain(by).collect();
         for axis in self.axes.iter().filter(|axis| shown.iter().all(|key| key.name != axis.name)) {
             let mut codes = Self::codes(axis, &rows);
+            // Among policies, the rows that don't use a parameter stay: one is not left out for lacking another's setting.
+            let keeps_unset = axis.name != conventions::ARM && shown.iter().any(|key| key.name == conventions::POLICY);
+            codes.retain(|&code| !keeps_unset || !axis.levels[code as usize].is_null());
             if !is_named(axis) {
                 codes.sort_unstable();
                 let middle = codes.get(codes.len() / 2).copied().unwrap_or_default();
                 codes.sort_by_key(|code| code.abs_diff(middle));
             }
-            let place =
-                |row: u32| shown.iter().fold(0u64, |place, key| place << 32 | u64::from(key.codes[row as usize]));
+            let place = |row: u32| {
+                shown.iter().fold(0u64, |place, key| {
+                    place.wrapping_mul(key.levels.len() as u64).wrapping_add(key.codes[row as usize].into())
+                })
+            };
             let mut visible = vec![0usize; axis.levels.len()];
             let places: HashSet<(u32, u64)> = rows.iter().map(|&row| (axis.codes[row as usize], place(row))).collect();
             places.iter().for_each(|&(code, _)| visible[code as usize] += 1);
             if let Some(code) = codes.iter().copied().min_by_key(|&code| Reverse(visible[code as usize])) {
-                rows.retain(|&row| axis.codes[row as usize] == code);
+                rows.retain(|&row| axis.codes[row as usize] == code || (keeps_unset && axis.value(row).is_null()));
+
+                let unset = if keeps_unset && rows.iter().any(|&row| axis.value(row).is_null()) { ",null" } else { "" };
                 scope.conditions.push(format!(
-                    "{}={}",
+                    "{}={}{unset}",
                     axis.name,
                     conventions::label(&axis.name, &axis.levels[code as usize])
                 ));
@@ -141,7 +160,7 @@ impl<'a> Chooser<'a> {
 
     pub fn lines(&self) -> Vec<Plot> {
         let plot = |x: &str, scope| {
-            Plot::Lines(Lines { metric: self.metric.to_owned(), x: x.to_owned(), scope, ..Lines::default() })
+            Plot::Lines(Lines { metric: vec![self.metric.to_owned()], x: x.to_owned(), scope, ..Lines::default() })
         };
         match &self.seed {
             Some(seed) if self.axes.is_empty() => vec![plot(seed, self.slice(Vec::new(), &[], None))],
@@ -153,10 +172,43 @@ impl<'a> Chooser<'a> {
         }
     }
 
-    /// The metric along a column that counts within a cell, such as `epoch`: a line for each value of the leading axis.
-    pub fn curve(&self, x: &str) -> Plot {
-        let scope = self.slice(self.rows.clone(), &[], self.axes.iter().min_by_key(|axis| !is_named(axis)));
-        Plot::Lines(Lines { metric: self.metric.to_owned(), x: x.to_owned(), scope, ..Lines::default() })
+    /// The scope of a curve within a cell: a line for each value of the leading axis that `may_have_lines`.
+    pub fn curve(&self, may_have_lines: impl Fn(&Key) -> bool) -> Scope {
+        let candidates =
+            self.axes.iter().filter(|axis| may_have_lines(axis) && Self::codes(axis, &self.rows).len() > 1);
+        self.slice(self.rows.clone(), &[], candidates.min_by_key(|axis| !is_named(axis)))
+    }
+
+    /// The metric against the delivery rate for each `policy`, and each policy against the first at equal rate.
+    pub fn policies(&self, policy: &Key) -> Vec<Plot> {
+        let traces = |axis: &&Key| RATE_SETTERS.contains(&axis.name.as_str());
+        let tracing: Vec<&Key> = self.axes.iter().filter(traces).collect();
+        let along: Vec<String> = tracing.iter().map(|axis| axis.name.clone()).collect();
+        if along.is_empty() {
+            return Vec::new();
+        }
+        let scope = self.slice(self.rows.clone(), &tracing, Some(policy));
+        let (metric, budget) = (self.metric.to_owned(), conventions::DELIVERY_RATE.to_owned());
+        let names: Vec<String> =
+            Self::codes(policy, &self.rows).iter().map(|&code| policy.levels[code as usize].to_string()).collect();
+        let against_first = |name: &String| {
+            Plot::Compare(Compare {
+                metric: metric.clone(),
+                between: format!("{}={},{name}", policy.name, names[0]),
+                at_equal: Some(budget.clone()),
+                along: along.clone(),
+                scope: self.slice(
+                    self.rows.clone(),
+                    &[&tracing[..], &[policy]].concat(),
+                    self.axes.iter().find(|axis| axis.name == "per"),
+                ),
+                ..Compare::default()
+            })
+        };
+        let comparisons: Vec<Plot> = names.iter().skip(1).map(against_first).collect();
+        let lines =
+            Plot::Lines(Lines { metric: vec![metric], x: budget, along, scope, log_x: Some(true), log_y: None });
+        [lines].into_iter().chain(comparisons).collect()
     }
 
     pub fn heat_maps(&self) -> impl Iterator<Item = Plot> {

@@ -41,10 +41,8 @@ pub(super) fn settings(selection: &Selection, varying: &[Key]) -> Result<[Vec<Se
     let mut fixed = Vec::new();
     for name in selection.parameters()? {
         let key = selection.table.factor(&name)?;
-        let row = (0..key.codes.len()).find(|&row| selection.keeps(row)).unwrap_or_default() as u32;
-        if !selection.varies(&key) && !key.value(row).is_null() {
-            let unit = selection.table.about.units.get(&name).cloned().unwrap_or_default();
-            fixed.push(Setting { name, values: key.label(row), unit, count: 1 });
+        if varying.iter().all(|axis| axis.name != name) {
+            fixed.extend(setting(selection, &key).filter(|setting| setting.count == 1));
         }
     }
     Ok([axes, fixed])

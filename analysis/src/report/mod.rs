@@ -3,6 +3,7 @@
 mod choose;
 mod facts;
 mod figures;
+mod within;
 
 use std::io::Read;
 use std::path::Path;
@@ -16,6 +17,7 @@ use crate::error::refuse;
 use crate::output::Readable;
 use crate::recipe::{Labels, Plot};
 use crate::sample::Selection;
+use crate::table::conventions::POLICY;
 use crate::wording::{count, list};
 use crate::{Error, Result, Results, Scope, Table, verdicts, write_whole};
 use choose::Chooser;
@@ -24,10 +26,6 @@ const TEMPLATE: &str = include_str!("report.html");
 
 /// What a report's first lines hold, and by which it is known for one.
 const SIGNATURE: &str = r#"<meta name="generator" content="wmsweep"#;
-
-/// A further table, the metric to draw from it, the column to draw that against, and the rows worth drawing.
-const CURVES: [(&str, &str, &str, Option<&str>); 2] =
-    [("by_age", "est_nmse", "age", Some("steps>=30")), ("training", "train_loss", "epoch", None)];
 
 const MOST_ROWS_LISTED: usize = 60;
 
@@ -94,6 +92,8 @@ pub struct Report {
 const MEANS: &str = "Markers are means over seeds, bars their 95% intervals (Student's t), and faint dots the single seeds. \
     A bar without a cap runs off the axis, and a hollow marker is censored or cut short by escapes.";
 const BANDS: &str = "Means over seeds with their 95% intervals, and the single seeds as faint dots.";
+const POLICIES: &str = "A policy that sends more wins for that reason alone, so policies are drawn against their measured \
+    delivery rate, and compared within each seed at equal rates.";
 const HEAT_MAPS: &str = "Means over seeds. A cross marks a setting in which no seed has a value.";
 const FITS: &str = "Least squares on the logs of the seed means, with a 95% interval for the exponent from a bootstrap over \
     seeds. Hollow points are censored (and left out) or cut short by escapes. A fit says little unless the points lie on its line.";
@@ -101,7 +101,8 @@ const COMPARISONS: &str = "Each faint dot is one seed under both conditions; the
     p is the exact two-sided sign test. The report chose these comparisons after the run, so they are exploratory.";
 
 fn card(plot: &Plot, table: Result<Table>, title: String, labels: &Labels) -> Card {
-    let conditions = list(plot.scope().conditions.iter().filter(|condition| !condition.ends_with("=null")));
+    let conditions = plot.scope().conditions.iter().filter(|condition| !condition.ends_with("=null"));
+    let conditions = list(conditions.map(|condition| condition.trim_end_matches(",null")));
     let mut card =
         Card { file: String::new(), conditions, svg: String::new(), numbers: None, rows: 0, notes: Vec::new(), title };
     match table.and_then(|table| figures::draw(plot, &table, &card.title, labels)) {
@@ -119,23 +120,6 @@ fn card(plot: &Plot, table: Result<Table>, title: String, labels: &Labels) -> Ca
 fn chosen(table: &Table, plots: Vec<Plot>) -> Vec<Card> {
     let cards = plots.par_iter().map(|plot| card(plot, Ok(table.clone()), plot.title(), &Labels::default()));
     cards.filter(|card| !card.svg.is_empty()).collect()
-}
-
-/// A figure from each further table that the run has.
-fn curves(results: &Results) -> Result<Vec<Card>> {
-    let mut cards = Vec::new();
-    for (name, metric, x, condition) in
-        CURVES.into_iter().filter(|(name, ..)| results.extra.iter().any(|(extra, _)| extra == name))
-    {
-        let scope = Scope { conditions: condition.map(str::to_owned).into_iter().collect(), ..Scope::default() };
-        // There may be no such rows: a grid need not train a model, or fly for long.
-        let Ok(table) = results.named(name) else { continue };
-        let Ok(mut selection) = Selection::new(&table, &scope) else { continue };
-        let varying = selection.varying(&[])?;
-        let (axes, _) = selection.free_and_following(&varying, &[]);
-        cards.extend(chosen(&table, vec![Chooser::new(&selection, &axes, metric)?.curve(x)]));
-    }
-    Ok(cards)
 }
 
 fn page(results: &Results, options: &ReportOptions) -> Result<Page> {
@@ -156,6 +140,8 @@ fn page(results: &Results, options: &ReportOptions) -> Result<Page> {
     let (leading, others) = choosers.split_at(choosers.len().min(1));
     let heat_maps =
         leading.iter().flat_map(Chooser::heat_maps).chain(others.iter().flat_map(|other| other.heat_maps().take(1)));
+    let policy = varying.iter().filter(|key| key.name == POLICY);
+    let policies = policy.flat_map(|policy| choosers.iter().take(2).flat_map(|chooser| chooser.policies(policy)));
     let own = results
         .recipe
         .figure
@@ -163,6 +149,7 @@ fn page(results: &Results, options: &ReportOptions) -> Result<Page> {
         .map(|figure| card(&figure.plot, figure.table(results), figure.title(), figure.labels()));
     let mut sections = vec![
         Section { heading: "The grid's own figures", guide: MEANS, cards: own.collect() },
+        Section { heading: "Policies at equal budget", guide: POLICIES, cards: chosen(table, policies.collect()) },
         Section {
             heading: "Each metric against each axis",
             guide: MEANS,
@@ -179,7 +166,11 @@ fn page(results: &Results, options: &ReportOptions) -> Result<Page> {
             guide: COMPARISONS,
             cards: chosen(table, leading.iter().flat_map(Chooser::comparisons).collect()),
         },
-        Section { heading: "Within a cell", guide: BANDS, cards: curves(results)? },
+        Section {
+            heading: "Within a cell",
+            guide: BANDS,
+            cards: within::plots(results).flat_map(|(table, plots)| chosen(&table, plots)).collect(),
+        },
     ];
     sections.retain(|section| !section.cards.is_empty());
 

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::{Grouping, Selection};
 use crate::Result;
 use crate::error::refuse;
-use crate::table::conventions::{ARM, BOOKKEEPING, CELL_ID, CENSORED, MEASURED_FRACTION, SEED};
+use crate::table::conventions::{ARM, BOOKKEEPING, CELL_ID, CENSORED, MEASURED_FRACTION, POLICY, SEED};
 use crate::table::{Factor, Key, Value};
 use crate::wording::list;
 
@@ -90,7 +90,16 @@ impl Selection<'_> {
             }
         }
         doubt.sort();
-        let essential = Design::new(self, &keys).essential(doubt.iter().map(|(.., Reverse(key))| *key));
+        let design = Design::new(self, &keys);
+        let mut essential = design.essential(doubt.iter().map(|(.., Reverse(key))| *key));
+        // A name or whole number that those determine is a setting too, and which of two is kept must not hang on their order.
+        let settings: Vec<usize> = essential.iter().copied().filter(|&key| key > 0).collect();
+        let is_label =
+            |&key: &usize| !one_seed && !keys[key].levels.iter().any(|level| matches!(level, Value::Float(_)));
+        let is_determined = |&key: &usize| {
+            design.combinations(settings.iter().copied().chain([key])) == design.combinations(settings.iter().copied())
+        };
+        essential.extend((1..keys.len()).filter(is_label).filter(is_determined));
         let named = |wanted: bool| {
             (1..keys.len()).filter(|key| essential.contains(key) == wanted).map(|key| keys[key].name.clone()).collect()
         };
@@ -150,7 +159,13 @@ impl Selection<'_> {
             }
         };
         let keys: Vec<Key> = self.table.factors(&names)?.into_iter().filter(|key| self.varies(key)).collect();
-        Ok(keys.iter().filter(|key| !self.is_copy(key, &keys)).cloned().collect())
+        // A parameter with one value, that only some policies use, does not vary in any sense that matters.
+        let policy: Vec<Key> = keys.iter().filter(|key| key.name == POLICY).cloned().collect();
+        let is_idle = |key: &Key| {
+            let one_value = key.name != ARM && key.levels.len() == 2 && key.levels[1].is_null();
+            one_value && self.group(&policy, std::slice::from_ref(key)).len() == self.group(&policy, &[]).len()
+        };
+        Ok(keys.iter().filter(|key| !is_idle(key) && !self.is_copy(key, &keys)).cloned().collect())
     }
 
     /// Splits `keys` into those that vary freely beside `given`, and those that the others and `given` determine.
@@ -200,7 +215,8 @@ impl Selection<'_> {
             following.retain(|key| self.group(&free, std::slice::from_ref(key)).len() > groups);
             for key in &following {
                 by.retain(|kept| !Arc::ptr_eq(kept, key));
-                if key.name != ARM {
+                // One that is merely unused on one side has no effect to tell apart.
+                if key.name != ARM && key.levels.iter().filter(|level| !level.is_null()).count() > 1 {
                     let own = list(own.iter().map(|own| &own.name));
                     self.notes.push(format!(
                         "{} changes together with {own}, so their effects are not told apart.",

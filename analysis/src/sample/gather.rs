@@ -6,7 +6,7 @@
 use rayon::prelude::*;
 
 use super::{Grouping, Metric, Reduce, Selection, State, Tally};
-use crate::table::Key;
+use crate::table::{Key, pages};
 
 /// One row.
 #[derive(Clone, Copy, Default)]
@@ -89,7 +89,7 @@ impl<'a> Sample<'a> {
             let mut starts = vec![0u32; groups + 2];
             ids.iter().filter(|&&id| (id as usize) < groups).for_each(|&id| starts[id as usize + 2] += 1);
             (2..starts.len()).for_each(|at| starts[at] += starts[at - 1]);
-            let mut entries = vec![Entry::default(); starts.pop().unwrap_or_default() as usize];
+            let mut entries = pages::zeroed(Entry::default(), starts.pop().unwrap_or_default() as usize);
             for (row, (&id, &seed)) in (index * length..).zip(ids.iter().zip(seeds)) {
                 if let Some(next) = starts[1..].get_mut(id as usize) {
                     let (value, state) = metric.at(row);
@@ -151,6 +151,26 @@ impl<'a> Sample<'a> {
             summarise(cell)
         };
         self.grouping.first.par_iter().enumerate().map_init(Default::default, reduce).collect()
+    }
+}
+
+/// The groups of a metric, by the fastest way that is good enough for a summary.
+pub(crate) enum Summaries<'a> {
+    Sorted(Sample<'a>),
+    Summed(Vec<Cell>),
+}
+
+impl<'a> Summaries<'a> {
+    pub fn new(selection: &Selection, grouping: &'a Grouping, metric: &Metric) -> Self {
+        super::totals::cells(selection, grouping, metric)
+            .map_or_else(|| Self::Sorted(Sample::new(selection, grouping, metric)), Self::Summed)
+    }
+
+    pub fn map<T: Send>(&self, summarise: impl Fn(&Cell) -> T + Sync) -> Vec<T> {
+        match self {
+            Self::Sorted(sample) => sample.map(summarise),
+            Self::Summed(cells) => cells.par_iter().map(&summarise).collect(),
+        }
     }
 }
 

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use rayon::prelude::*;
 
-use crate::table::Factor;
+use crate::table::{Factor, pages};
 
 /// The group of a row that is not selected.
 pub(super) const NONE: u32 = u32::MAX;
@@ -23,7 +23,7 @@ pub(crate) struct Grouping {
 
 impl Grouping {
     pub fn new<'a>(keys: impl IntoIterator<Item = &'a Factor>, rows: usize, keep: Option<&[bool]>) -> Self {
-        let mut ids = vec![0; rows];
+        let mut ids = pages::zeroed(0, rows);
         let (mut size, mut digits) = (1, Vec::new());
         for key in keys.into_iter().filter(|key| key.levels.len() > 1) {
             if size * key.levels.len() <= rows.max(BLOCK) {

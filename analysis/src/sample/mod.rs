@@ -11,8 +11,9 @@ mod metric;
 mod reduce;
 mod scope;
 mod tally;
+mod totals;
 
-pub(crate) use gather::{Cell, Entry, Sample, SeedValue};
+pub(crate) use gather::{Cell, Entry, Sample, SeedValue, Summaries};
 pub(crate) use grouping::Grouping;
 pub(crate) use metric::{Metric, State};
 pub use reduce::Reduce;

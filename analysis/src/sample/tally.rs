@@ -125,7 +125,9 @@ impl Selection<'_> {
                 .map(|key| key.name.clone())
                 .collect();
         }
-        names.retain(|name| !pinned(name) && keys.iter().all(|key| key.name != *name));
+        names.retain(|name| {
+            !pinned(name) && !self.table.about.follows.contains_key(name) && keys.iter().all(|key| key.name != *name)
+        });
         names
     }
 

@@ -19,7 +19,7 @@ pub const DELIVERY_RATE: &str = "delivery_rate";
 pub const BOOKKEEPING: [&str; 6] = [CELL_ID, MODEL_ID, STATUS, REASON, CENSORED, "backend"];
 
 /// The tables that a grid can ask for beside its results.
-pub const FURTHER_TABLES: [&str; 4] = ["episodes", "by_age", "curves", "training"];
+pub const FURTHER_TABLES: [&str; 5] = ["episodes", "by_age", "curves", "envelope", "training"];
 
 /// The values of `status`, the usable one first.
 pub const STATUSES: [&str; 4] = ["ok", "infeasible", "diverged", "no_survivors"];

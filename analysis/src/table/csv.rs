@@ -138,7 +138,11 @@ fn parsed<T, A: FromIterator<Option<T>> + arrow::array::Array + 'static>(
 /// Whether a cell could be a whole number with one mark between its thousands.
 fn could_be_thousands(cell: &str, mark: char) -> bool {
     cell.trim_start_matches('-').split_once(mark).is_some_and(|(high, low)| {
-        (1..=3).contains(&high.len()) && !high.starts_with('0') && low.len() == 3 && low.parse::<u16>().is_ok()
+        (1..=3).contains(&high.len())
+            && high.parse::<u16>().is_ok()
+            && !high.starts_with('0')
+            && low.len() == 3
+            && low.parse::<u16>().is_ok()
     })
 }
 
@@ -149,8 +153,6 @@ fn any_cell(pieces: &[StringArray], test: impl Fn(&str) -> bool + Sync) -> bool 
 /// A column in the first type that fits all its cells.
 fn typed(name: &str, pieces: &[StringArray], decimal_comma: bool) -> Vec<ArrayRef> {
     let float = |cell: &str| match cell.parse::<f64>() {
-        // Beside decimal commas, 1.234 may well be a thousand and more.
-        Ok(_) if decimal_comma && could_be_thousands(cell, '.') => None,
         Ok(x) => Some(x),
         Err(_) if decimal_comma => cell.replacen(',', ".", 1).parse().ok(),
         Err(_) => None,
@@ -197,6 +199,20 @@ pub(super) fn open(path: &Path) -> Result<Table> {
     let decimal_comma = text.contains(',')
         && !columns.iter().any(|pieces| any_cell(pieces, has_point))
         && columns.iter().any(|pieces| any_cell(pieces, proves_comma));
+    // Beside decimal commas, 1.234 may well be a thousand and more.
+    let mut cells = layout
+        .names
+        .iter()
+        .zip(&columns)
+        .flat_map(|(name, pieces)| pieces.iter().flatten().flatten().map(move |cell| (name, cell)));
+    if let Some((name, cell)) = decimal_comma.then(|| cells.find(|(_, cell)| could_be_thousands(cell, '.'))).flatten() {
+        return Err(Error::read(
+            path,
+            format!(
+                "it has decimal commas, and `{cell}` in column `{name}`; save it without separators between thousands"
+            ),
+        ));
+    }
     // A column without a name holds the row numbers of pandas or R.
     let named = layout.names.into_iter().zip(columns).filter(|(name, _)| !name.is_empty());
     let sources = named.map(|(name, pieces)| {

@@ -10,7 +10,7 @@ use foldhash::fast::FixedState;
 use rayon::prelude::*;
 
 use super::source::{Source, split};
-use super::{Value, conventions};
+use super::{Value, conventions, pages};
 use crate::{Error, Result, wording};
 
 /// A shared [`Factor`].
@@ -134,10 +134,10 @@ impl Factor {
     pub(super) fn read(name: &str, source: &Source) -> Result<Self> {
         use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-        let mut codes = vec![0; source.rows()];
         if source.is_known_constant() {
-            return Ok(Self { codes, ..Self::read(name, &source.head(1)?)? });
+            return Ok(Self { codes: vec![0; source.rows()], ..Self::read(name, &source.head(1)?)? });
         }
+        let mut codes = pages::zeroed(0, source.rows());
         let mut pieces = source.decode(&mut codes, Coder::code)?;
         if name.eq_ignore_ascii_case(conventions::BURST_LEN) {
             for value in pieces.iter_mut().flat_map(|(coder, _)| &mut coder.values) {

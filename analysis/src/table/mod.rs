@@ -5,6 +5,7 @@ mod csv;
 mod factor;
 mod join;
 mod labels;
+pub(crate) mod pages;
 mod parquet;
 mod save;
 mod source;
@@ -201,7 +202,7 @@ impl Table {
             if !kind.is_numeric() && kind != DataType::Boolean {
                 return spelled_numbers(self.factor(name)?.as_ref()).map(Arc::new);
             }
-            let mut numbers = vec![0.0; self.rows];
+            let mut numbers = pages::zeroed(0.0, self.rows);
             column.source.decode(&mut numbers, |(): &mut (), array: &ArrayRef, slots| {
                 let floats = cast(array, &DataType::Float64)?;
                 slots.copy_from_slice(floats.as_primitive::<Float64Type>().values());
@@ -233,7 +234,10 @@ fn spelled_numbers(factor: &Factor) -> Result<Vec<f64>> {
     };
     let numbers: Vec<Option<f64>> = factor.levels.iter().map(number).collect();
     let by_row = factor.codes.iter().map(|&code| numbers[code as usize]);
-    if let Some(row) = by_row.clone().position(|number| number.is_none()) {
+    // A cell with a decimal comma is the culprit only if no other is.
+    let rows = || by_row.clone().enumerate().filter(|(_, number)| number.is_none()).map(|(row, _)| row);
+    let is_worse = |&row: &usize| factor.label(row as u32).replacen(',', ".", 1).parse::<f64>().is_err();
+    if let Some(row) = rows().find(is_worse).or_else(|| rows().next()) {
         refuse!(
             "column `{}` is not numeric: its row {} holds `{}`; write plain numbers such as 1234.5, or leave cells empty",
             factor.name,

@@ -147,6 +147,30 @@ fn best_finds_task_horizons_and_agreement_between_metrics() {
 }
 
 #[test]
+fn the_knee_is_where_the_error_saturates() {
+    let periods = [1.0, 2.0, 4.0, 8.0, 16.0, 64.0];
+    let sandbox = with_table(&table("period,y", 3, &periods, |seed, t: &f64| {
+        format!("{t},{}", (t - 1.0).min(7.0) * (seed + 1.0))
+    }));
+    let command = "best t.csv --metric y --over period --by none --knee";
+    assert_rows(&sandbox.json(command), &json!([{"period": 8, "agreement": 1}]));
+    assert!(sandbox.ok(command).stdout.contains("not being positive: 1 point"));
+}
+
+#[test]
+fn a_million_rows_are_summed_and_counted_like_a_few() {
+    let rows = [(1, "ok", "1"), (1, "ok", "2.5"), (1, "diverged", "9"), (2, "ok", ""), (2, "ok", "4"), (3, "ok", "7")];
+    let few = table("a,status,y", 3, &rows, |seed, (a, status, y)| {
+        format!("{a},{status},{}{y}", if y.is_empty() { String::new() } else { seed.to_string() })
+    });
+    let (header, body) = few.split_once('\n').unwrap();
+    let command = "stats t.csv --metric y --by a --where a<3";
+    let mut expected = with_table(&few).json(command);
+    (expected[0]["not_ok"], expected[1]["missing"]) = (json!(180_000), json!(180_000));
+    assert_rows(&with_table(&format!("{header}\n{}", body.repeat(60_000))).json(command), &expected);
+}
+
+#[test]
 fn mistakes_are_named() {
     let sandbox = with_table(&table("per,estimator,est_nmse", 2, &["0.1,hold", "0.3,hold", "0.1,model"], |seed, s| {
         format!("{s},{}", seed + s.len() as f64)

@@ -24,7 +24,7 @@ const NORMAL: Spread = Spread("normal", |z| 1.0 + 0.15 * z);
 const SKEWED: Spread = Spread("skewed", |z| (0.3 * z - 0.045).exp());
 const HEAVY: Spread = Spread("heavy", |z| (z - 0.5).exp());
 
-/// In each seed, y = √x times two independent factors, one of the seed and one of the row; `same` is a second such
+/// In each seed, y = √x times two independent factors, one of the seed and one of the row; `one` is the factor of the
 /// row, and `u` and `v` are normal with a correlation of 0.6.
 fn simulate(seeds: usize, Spread(_, factor): Spread) -> Sandbox {
     let mut rng = fastrand::Rng::with_seed(seeds as u64);
@@ -67,16 +67,12 @@ fn intervals_cover_and_tests_keep_their_size() {
         let ask = |command: &str| sandbox.json(&format!("{command} --by experiment t.csv"));
         let stats = ask("stats --metric one --where x=1 --bootstrap");
         let same = ask("compare --metric one --between x=1,2");
-        // An interval for a mean assumes that the mean is about normal, which a heavy tail defeats. The docs say so.
+        // Student's interval assumes that the mean is about normal, which a heavy tail defeats. The docs say so.
         let for_means = spread.0 != HEAVY.0;
         let mut rates = vec![
             ("mean", coverage(&stats, "", 1.0), for_means),
-            (
-                "iqm",
-                coverage(&stats, "iqm_", if spread.0 == NORMAL.0 { 1.0 } else { typical(&stats, "iqm") }),
-                for_means,
-            ),
-            ("exponent", coverage(&ask("fit --y y --x x"), "exponent_", EXPONENT), for_means),
+            ("iqm", coverage(&stats, "iqm_", if spread.0 == NORMAL.0 { 1.0 } else { typical(&stats, "iqm") }), true),
+            ("exponent", coverage(&ask("fit --y y --x x"), "exponent_", EXPONENT), true),
             ("median_ratio", coverage(&ask("compare --metric y --between x=1,4"), "ratio_", 2.0), true),
         ];
         let mut sizes = vec![("p", &same), ("p_wilcoxon", &same)];

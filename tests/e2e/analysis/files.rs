@@ -50,14 +50,15 @@ fn csv_as_people_save_it_gives_one_answer() {
 
 #[test]
 fn a_file_that_cannot_be_trusted_gets_its_cause() {
-    let cases: [(&[u8], &[&str]); 10] = [
+    let cases: [(&[u8], &[&str]); 11] = [
         (b"", &["no header line"]),
         (b"seed,y\n", &["no rows"]),
         (b"run,y\n0,1\n", &["no `seed` column", "--unit"]),
         (b"seed,y,y\n0,1,2\n", &["two columns named `y`"]),
         (b"seed,a,y\n0,1,1\n1,1\n", &["line 3"]),
         (b"seed;y\n0;1,234\n1;2\n", &["`1,234`"]),
-        (b"seed;y\n0;0,5\n1;1.234\n", &["not numeric"]),
+        (b"seed;a;y\n0;0,5;2\n1;0,5;1.234\n", &["`1.234`", "thousands"]),
+        (b"seed;y\n0;0,5\n1;1.234,5\n", &["`1.234,5`"]),
         (b"seed,y\n0,1\n1,2\nTotal,3\n", &["`Total`"]),
         (b"\xff\xfes\0e\0", &["UTF-8"]),
         (b"PAR1 and no more", &["not a whole Parquet file"]),
@@ -76,6 +77,8 @@ fn parameters_are_inferred_or_asked_for() {
         &sandbox.json("stats t.csv --metric y --unit run"),
         &json!([{"lr": 0.1, "mean": 0.5}, {"lr": 0.2, "mean": 0.6}]),
     );
+    let zipped = with_table("seed,size,name,y\n0,1,a,1.5\n0,2,b,2.5\n1,1,a,3.5\n1,2,b,4.5\n");
+    assert_rows(&zipped.json("stats t.csv --metric y"), &json!([{"size": 1, "name": "a"}, {"size": 2, "name": "b"}]));
     let unique_seeds = with_table("seed,lr,y\n0,0.1,1\n1,0.1,2\n2,0.2,3\n3,0.2,4\n");
     unique_seeds.fails("stats t.csv --metric y", 2, &["lr", "--by"]);
 }

@@ -94,6 +94,28 @@ fn text_stays_text_and_other_pages_stay_whole() {
 }
 
 #[test]
+fn policies_and_roll_outs_get_their_own_figures() {
+    let arms = "[[arm]]\nperiod = [1, 2, 4]\n[[arm]]\npolicy = \"age\"\nage_threshold = [0, 1, 3]\n";
+    let policies = format!("tables = [\"by_age\"]\n{SMALL}seed = [0, 1]\nestimator = \"hold\"\nper = 0.3\n{arms}");
+    let horizons = "study = \"horizon\"\ntables = [\"curves\"]\n[grid]\nenv = \"pendulum\"\nseed = [0, 1]\nestimator = \"hold\"\nwindows = 16\n";
+    let cases = [
+        (
+            policies.as_str(),
+            ["est_nmse against delivery_rate", "paired on policy=periodic,age", "stationary_share against age"],
+        ),
+        (horizons, ["horizon against seed", "nmse against step", "est_omega against step"]),
+    ];
+    for (grid, titles) in cases {
+        let sandbox = Sandbox::new();
+        sandbox.run(grid, "out");
+        sandbox.ok("report out");
+        let html = String::from_utf8(sandbox.read("out/report.html")).unwrap();
+        titles.iter().for_each(|title| assert!(html.contains(title), "{title}"));
+        assert!(!html.contains("Rows were combined"), "a figure mixes settings");
+    }
+}
+
+#[test]
 fn odd_tables_get_a_report() {
     for csv in [
         "seed,y\n0,1\n",

@@ -1,5 +1,7 @@
 //! From a [`Plot`] and a table to a drawing, with the numbers and notes behind it.
 
+mod lines;
+
 use crate::analyses::compare::Pairing;
 use crate::error::refuse;
 use crate::expr::Expr;
@@ -10,7 +12,7 @@ use crate::plot::axis::Axis;
 use crate::plot::chart::{Chart, MOST_SERIES, Point, Series};
 use crate::plot::forest::{Contrast, Forest};
 use crate::plot::heat::{self, Tile};
-use crate::recipe::{HeatMap, Labels, Lines, Plot};
+use crate::recipe::{HeatMap, Labels, Plot};
 use crate::sample::{Cell, Metric, Selection};
 use crate::table::{Factor, Key, conventions};
 use crate::wording::{list, rounded};
@@ -94,7 +96,12 @@ impl Painter<'_> {
     /// A column's name with its unit, unless the figure has a label of its own.
     fn label(&self, name: &str, own: &Option<String>) -> String {
         let name = self.table.find(name).unwrap_or(name);
-        let unit = self.table.about.units.get(name).filter(|unit| !unit.is_empty() && *unit != name);
+        let unit = self
+            .table
+            .about
+            .units
+            .get(name)
+            .filter(|unit| !unit.is_empty() && unit.trim_end_matches('s') != name.trim_end_matches('s'));
         own.clone().unwrap_or_else(|| unit.map_or(name.to_owned(), |unit| format!("{name} ({unit})")))
     }
 
@@ -131,51 +138,33 @@ impl Painter<'_> {
         };
         // "iid" is no length, so it stands apart from the lengths.
         let mut axis = Axis::over(&label, &places, log.unwrap_or_else(|| names[0] == "iid" || is_geometric(&places)));
-        if places.len() <= 12 {
+        if places.len() <= 12 && places.iter().all(|&x| rounded(x, 4) == rounded(x, 10)) {
             (axis.ticks, axis.minor_ticks) = (places.iter().copied().zip(names).collect(), Vec::new());
         }
         (axis, places, true)
     }
 
     /// The metric over `axes`: the groups' parameters, the cells, and what `stats` prints for them.
-    fn cells(&self, metric: &str, scope: &Scope, axes: &[Key]) -> Result<(Vec<Key>, Vec<Cell>, Output)> {
+    fn cells(
+        &self,
+        metric: &str,
+        scope: &Scope,
+        axes: &[Key],
+        with_nulls: bool,
+    ) -> Result<(Vec<Key>, Vec<Cell>, Output)> {
         let expr = Expr::parse(metric, self.table)?;
         let mut selection = Selection::new(self.table, scope)?;
         let by = selection.by(axes, expr.as_column().as_slice())?;
         let mut cells = selection.cells(&Metric::new(&selection, &expr)?, &by, axes);
         // A row that doesn't use a parameter has no place on its axis.
-        cells.retain(|cell| axes.iter().all(|axis| !axis.value(cell.row).is_null() || axis.name == conventions::ARM));
+        cells.retain(|cell| {
+            with_nulls || axes.iter().all(|axis| !axis.value(cell.row).is_null() || axis.name == conventions::ARM)
+        });
         if cells.iter().all(|cell| cell.usable().next().is_none()) {
             refuse!("no row has a value of {metric} to draw");
         }
         let scope = Scope { by: Some(by.iter().chain(axes).map(|key| key.name.clone()).collect()), ..scope.clone() };
         Ok((by, cells, Stats { metric: metric.to_owned(), scope, bootstrap: false }.run(self.table)?))
-    }
-
-    fn lines(&mut self, lines: &Lines) -> Result<(String, Output)> {
-        let x = self.table.factor(&lines.x)?;
-        let (by, mut cells, numbers) = self.cells(&lines.metric, &lines.scope, std::slice::from_ref(&x))?;
-        cells.retain(|cell| cell.usable().next().is_some());
-        let runs = self.thin(&Cell::runs(&cells, &by), MOST_SERIES, "lines");
-        let codes =
-            self.thin(&codes_of(runs.iter().copied().flatten(), &x), MOST_POINTS, &format!("values of {}", x.name));
-        let (axis, places, joined) = self.x_axis(&x, &codes, lines.log_x);
-        let dots = self.dots(&cells, runs.len() * codes.len());
-        let to_point = |cell: &Cell| {
-            let place = places[codes.binary_search(&x.codes[cell.row as usize]).ok()?];
-            Some(point(place, cell, dots, cell.tally.censored + cell.tally.cut_short > 0))
-        };
-        let to_series = |cells: &&[Cell]| Series {
-            label: group_label(&by, cells[0].row),
-            points: cells.iter().filter_map(to_point).collect(),
-            fitted: None,
-        };
-        let chart =
-            Chart { x: axis, legend_title: self.names(&by), series: runs.iter().map(to_series).collect(), joined };
-        Ok((
-            chart.draw(&chart.y_axis(&self.label(&lines.metric, &self.labels.y_label), lines.log_y), self.title),
-            numbers,
-        ))
     }
 
     fn heat_map(&mut self, map: &HeatMap) -> Result<(String, Output)> {
@@ -184,7 +173,7 @@ impl Painter<'_> {
         }
         let axes = self.table.factors(&[&map.x, &map.y])?;
         let (_, cells, numbers) =
-            self.cells(&map.metric, &Scope { by: Some(Vec::new()), ..map.scope.clone() }, &axes)?;
+            self.cells(&map.metric, &Scope { by: Some(Vec::new()), ..map.scope.clone() }, &axes, false)?;
         let codes = [0, 1].map(|side| {
             self.thin(&codes_of(&cells, &axes[side]), MOST_TILES_A_SIDE, &format!("values of {}", axes[side].name))
         });
@@ -269,7 +258,7 @@ impl Painter<'_> {
             seeds.sort_by(f64::total_cmp);
             let (median, interval) = if as_ratio { test.ratio } else { median_with_interval(seeds.clone(), LINEAR) };
             let p = |p: f64| if p.is_nan() { "–".to_owned() } else { rounded(p, if p < 0.01 { 2 } else { 3 }) };
-            let figures = [format!("{}/{}", test.higher, seeds.len()), p(test.p), p(test.p_holm)];
+            let figures = vec![format!("{}/{}", test.higher, seeds.len()), p(test.p), p(test.p_holm)];
             Contrast {
                 label: group_label(&pairing.by, test.group.row),
                 seeds: thinned(&seeds, 100),
@@ -291,7 +280,7 @@ impl Painter<'_> {
             contrasts.iter().flat_map(|c| c.seeds.iter().copied().chain(ends(c))).chain([null]).collect();
         let x = Axis::over(self.labels.x_label.as_ref().unwrap_or(&label), &values, as_ratio);
         let rows_label = self.labels.y_label.clone().unwrap_or_else(|| list(pairing.by.iter().map(|key| &key.name)));
-        let headings = ["higher", "p", "p_holm"];
+        let headings = vec!["higher", "p", "p_holm"];
         Ok(Forest { x: (x, null), rows_label, headings, contrasts }.draw(self.title))
     }
 }
