@@ -11,6 +11,7 @@ mod run;
 mod status;
 mod summary;
 mod trace;
+mod validator;
 mod verify;
 
 use std::io::{self, Write};
@@ -53,6 +54,9 @@ enum Command {
     Trace(trace::Args),
     #[command(flatten)]
     Analysis(analysis::Command),
+    /// Judge a learned filter for segmentation blobs by nested cross-fitting
+    #[command(subcommand)]
+    Validator(validator::Command),
     /// Time training and the studies, beside the processor's limit
     Bench(bench::Args),
     /// Check that a back end or GPU computes what the CPU back end does, then time it
@@ -113,6 +117,7 @@ pub fn main() -> ExitCode {
         Command::Verify(args) => args.run(),
         Command::Trace(args) => args.run(),
         Command::Analysis(command) => command.run(),
+        Command::Validator(command) => command.run(),
         Command::Bench(args) => args.run(),
         Command::Check(args) => args.run(),
         Command::Parameters => parameters::run(),
