@@ -10,3 +10,4 @@ mod grids;
 mod numerics;
 mod store;
 mod torch;
+mod validator;

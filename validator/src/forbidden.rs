@@ -13,8 +13,21 @@ const IDENTITIES: [&str; 7] = ["row", "index", "source", "group", "sequence", "f
 const IDENTITY_WORDS: [&str; 9] = ["id", "ids", "uuid", "rownames", "unnamed", "timestamp", "role", "scene", "sha256"];
 const LEAKS: [&str; 5] = ["target", "label", "iou", "overlap", "failure"];
 const LEAK_WORDS: [&str; 15] = [
-    "truth", "groundtruth", "gt", "dominant_class", "false_activation", "run_length", "failure_tag", "failure_tags",
-    "stable_high_confidence", "track_length", "next_frame", "next_iou", "attribution", "terminal", "outcome",
+    "truth",
+    "groundtruth",
+    "gt",
+    "dominant_class",
+    "false_activation",
+    "run_length",
+    "failure_tag",
+    "failure_tags",
+    "stable_high_confidence",
+    "track_length",
+    "next_frame",
+    "next_iou",
+    "attribution",
+    "terminal",
+    "outcome",
 ];
 
 impl Forbidden {
@@ -28,7 +41,8 @@ impl Forbidden {
         let name = words.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
         let name = name.collect::<Vec<_>>().join("_");
         let is = |names: &[&str], words: &[&str]| {
-            names.contains(&name.as_str()) || words.iter().any(|word| format!("_{name}_").contains(&format!("_{word}_")))
+            names.contains(&name.as_str())
+                || words.iter().any(|word| format!("_{name}_").contains(&format!("_{word}_")))
         };
         is(&LEAKS, &LEAK_WORDS).then_some(Self::Leak).or(is(&IDENTITIES, &IDENTITY_WORDS).then_some(Self::Identity))
     }

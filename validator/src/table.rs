@@ -75,7 +75,8 @@ impl Scoring for ByRow<'_> {
             at_most[usize::from(level)][usize::from(label)] += 1;
         }
         (1..=candidates).for_each(|level| at_most[level] = [0, 1].map(|y| at_most[level][y] + at_most[level - 1][y]));
-        let confusion = |dropped: &[u64; 2]| Confusion([0, 1].map(|y| [dropped[y], at_most[candidates][y] - dropped[y]]));
+        let confusion =
+            |dropped: &[u64; 2]| Confusion([0, 1].map(|y| [dropped[y], at_most[candidates][y] - dropped[y]]));
         at_most[..candidates].iter().map(confusion).collect()
     }
 
@@ -105,7 +106,11 @@ impl GroupedTable {
         }
         for name in table.names().filter(|name| self.features.is_none() && !taken.contains(name)) {
             // A column with a slip among its numbers stays in, and is refused for it.
-            let has_number = || Ok::<_, crate::Error>(table.labels(name)?.levels().iter().flatten().any(|level| level.parse::<f64>().is_ok()));
+            let has_number = || {
+                Ok::<_, crate::Error>(
+                    table.labels(name)?.levels().iter().flatten().any(|level| level.parse::<f64>().is_ok()),
+                )
+            };
             if Forbidden::of(name) == Some(Forbidden::Identity) {
                 notes.push(format!("`{name}` is left out of the features, since it identifies rows."));
             } else if table.numbers(name).is_err() && !has_number()? {
@@ -131,7 +136,8 @@ impl GroupedTable {
 
     /// Cross-fits the table and stores the results in `out`.
     pub fn run(&self, out: &Path) -> Result<Summary> {
-        let gates = [Gate::at_least("kept", self.kept_at_least, &[]), Gate::at_least("dropped", self.dropped_at_least, &[])];
+        let gates =
+            [Gate::at_least("kept", self.kept_at_least, &[]), Gate::at_least("dropped", self.dropped_at_least, &[])];
         gates.iter().try_for_each(Gate::check)?;
         if self.kept_at_least.max(self.dropped_at_least) > 1.0 {
             refuse!("--kept-at-least and --dropped-at-least are shares, so at most 1");
@@ -168,7 +174,13 @@ impl GroupedTable {
                 Ok(order.iter().map(|&row| values[row]).collect())
             }))?,
             labels: order.iter().map(|&row| labels[row]).collect(),
-            groups: groups.levels().into_iter().flatten().zip(0..).map(|(name, at)| (name, start(at)..start(at + 1))).collect(),
+            groups: groups
+                .levels()
+                .into_iter()
+                .flatten()
+                .zip(0..)
+                .map(|(name, at)| (name, start(at)..start(at + 1)))
+                .collect(),
         };
         let (scoring, mut sorted) = (ByRow(&rows), vec![0; order.len()]);
         let fit = rows.cross_fit(&scoring, gates)?;
@@ -176,7 +188,9 @@ impl GroupedTable {
         let verdict = if judged.iter().all(Judged::passes) { Verdict::Supported } else { Verdict::Stop };
 
         order.iter().enumerate().for_each(|(at, &row)| sorted[row] = at);
-        let own = |name: &str, instead: &str| if ["p", "threshold", "keep"].contains(&name) { instead } else { name }.to_owned();
+        let own = |name: &str, instead: &str| {
+            if ["p", "threshold", "keep"].contains(&name) { instead } else { name }.to_owned()
+        };
         let predictions = RecordBatch::try_from_iter([
             (own(group, "group"), groups.array()?),
             (own(label, "label"), Arc::new(Int64Array::from_iter_values(labels.iter().map(|&y| y.into()))) as ArrayRef),

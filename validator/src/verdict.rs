@@ -23,6 +23,9 @@ pub struct Judged {
     pub value: f64,
     pub margin: f64,
     pub verdict: &'static str,
+    /// Whether the limit itself fails.
+    #[serde(skip)]
+    strict: bool,
 }
 
 impl Gate {
@@ -51,12 +54,18 @@ impl Gate {
     }
 
     pub fn judge(&self, value: f64) -> Judged {
-        Judged { gate: self.clone(), value, margin: self.margin(value), verdict: self.limit.judge(value).word() }
+        Judged {
+            gate: self.clone(),
+            value,
+            margin: self.margin(value),
+            verdict: self.limit.judge(value).word(),
+            strict: false,
+        }
     }
 
     /// Like [`Self::judge`], but the limit itself fails.
     pub fn judge_strictly(&self, value: f64) -> Judged {
-        let judged = self.judge(value);
+        let judged = Judged { strict: true, ..self.judge(value) };
         if judged.margin == 0.0 { Judged { verdict: Outcome::NotSupported.word(), ..judged } } else { judged }
     }
 }
@@ -75,7 +84,9 @@ pub fn judge(gates: &[Gate], values: &[f64]) -> Vec<Judged> {
 pub fn table(gates: &[Judged]) -> Result<Output> {
     let mut table = Builder::new(gates);
     table.text("name", |row| Some(row.gate.name.into())).text("verdict", |row| Some(row.verdict.into()));
-    table.float("value", |row| row.value).text("limit", |row| Some(row.gate.limit.to_string()));
+    table
+        .float("value", |row| row.value)
+        .text("limit", |row| Some(row.gate.limit.to_string().replacen('=', "", row.strict.into())));
     table.float("near_miss", |row| row.gate.limit.near_miss.first().copied().unwrap_or(f64::NAN)).if_any();
     Ok(Output::new(table.float("margin", |row| row.margin).finish()?))
 }

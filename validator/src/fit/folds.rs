@@ -31,7 +31,7 @@ pub trait Scoring: Sync {
     type Tally: Clone + Default + Send + for<'a> std::ops::AddAssign<&'a Self::Tally>;
 
     /// The gates whose higher values win among thresholds of equal margin, in that order.
-    const TIE_BREAKS: &[usize];
+    const TIE_BREAKS: &'static [usize];
 
     /// A group's counts under each of `candidates` decisions. The kth keeps the rows whose levels are above k.
     fn tally(&self, group: usize, levels: &[u8], candidates: usize) -> Vec<Self::Tally>;
@@ -94,7 +94,8 @@ fn choose(candidates: &[Candidate], tie_breaks: &[usize]) -> usize {
     let rank = |candidate: &Candidate| {
         (candidate.least_margin, tie_breaks.iter().map(|&gate| candidate.values[gate]).collect::<Vec<_>>())
     };
-    let better = |a: usize, b: usize| rank(&candidates[a]).partial_cmp(&rank(&candidates[b])) == Some(Ordering::Greater);
+    let better =
+        |a: usize, b: usize| rank(&candidates[a]).partial_cmp(&rank(&candidates[b])) == Some(Ordering::Greater);
     (1..candidates.len()).fold(0, |best, next| if better(next, best) { next } else { best })
 }
 
@@ -112,7 +113,8 @@ impl Rows {
             let has = |group: &usize| self.labels[self.groups[*group].1.clone()].contains(&label);
             let holders: Vec<usize> = (0..groups).filter(has).collect();
             if holders.len() < 3 {
-                let place = if holders.is_empty() { String::new() } else { format!(" outside {}", self.named(&holders)) };
+                let place =
+                    if holders.is_empty() { String::new() } else { format!(" outside {}", self.named(&holders)) };
                 return Err(Error::NotEvaluable(format!(
                     "a fold has only one label to train on: no row{place} has label {}; each label must occur in at \
                      least 3 groups",
@@ -138,24 +140,27 @@ impl Rows {
             Ok(())
         }))?;
 
-        let folds = in_order(pools.into_par_iter().enumerate().map_init(Scratch::default, |scratch, (outer, pool)| {
-            let candidate = |(tally, threshold): (&S::Tally, f64)| {
-                let values = S::values(tally)
-                    .map_err(|cause| zero_denominator(cause, &format!("without {}", self.named(&[outer]))))?;
-                let margins: Vec<f64> = gates.iter().zip(&values).map(|(gate, &value)| gate.margin(value)).collect();
-                let least_margin = margins.iter().copied().fold(f64::INFINITY, f64::min);
-                Ok(Candidate { threshold, values, margins, least_margin })
-            };
-            let pool = pool.into_inner().expect("adding counts does not panic");
-            let candidates = pool.iter().zip(thresholds).map(candidate).collect::<Result<Vec<_>>>()?;
-            Ok(Fold { model: self.fit(&[outer], scratch)?, chosen: choose(&candidates, S::TIE_BREAKS), candidates })
-        }))?;
+        let folds =
+            in_order(pools.into_par_iter().enumerate().map_init(Scratch::default, |scratch, (outer, pool)| {
+                let candidate = |(tally, threshold): (&S::Tally, f64)| {
+                    let values = S::values(tally)
+                        .map_err(|cause| zero_denominator(cause, &format!("without {}", self.named(&[outer]))))?;
+                    let margins: Vec<f64> =
+                        gates.iter().zip(&values).map(|(gate, &value)| gate.margin(value)).collect();
+                    let least_margin = margins.iter().copied().fold(f64::INFINITY, f64::min);
+                    Ok(Candidate { threshold, values, margins, least_margin })
+                };
+                let pool = pool.into_inner().expect("adding counts does not panic");
+                let candidates = pool.iter().zip(thresholds).map(candidate).collect::<Result<Vec<_>>>()?;
+                Ok(Fold { model: self.fit(&[outer], scratch)?, chosen: choose(&candidates, S::TIE_BREAKS), candidates })
+            }))?;
 
         let p: Vec<f64> = folds.iter().enumerate().flat_map(|(group, fold)| self.predict(&fold.model, group)).collect();
         if p.iter().any(|p| p.is_nan()) {
             return Err(Error::NotEvaluable("a held-out score is not finite; rescale the features".into()));
         }
-        let fold_of: Vec<usize> = self.groups.iter().enumerate().flat_map(|(at, (_, rows))| vec![at; rows.len()]).collect();
+        let fold_of: Vec<usize> =
+            self.groups.iter().enumerate().flat_map(|(at, (_, rows))| vec![at; rows.len()]).collect();
         let keep = p.iter().zip(&fold_of).map(|(&p, &fold)| p >= folds[fold].choice().threshold).collect();
         Ok(CrossFit { folds, p, keep, fold_of })
     }
@@ -178,9 +183,7 @@ impl CrossFit {
         let fold = |(outer, fold): (usize, &Fold)| {
             let weights = rows.weights(&[outer]);
             let others = || rows.groups.iter().enumerate().filter(move |(at, _)| *at != outer).map(|(_, group)| group);
-            let split = |(name, inner): &(String, std::ops::Range<usize>)| {
-                json!({ "held_out": name, "training_rows": weights.len() - inner.len() })
-            };
+            let split = |(name, inner): &(String, std::ops::Range<usize>)| json!({ "held_out": name, "training_rows": weights.len() - inner.len() });
             let mut record = self.deployed(rows, outer);
             record["held_out"] = json!(rows.groups[outer].0);
             record["training_groups"] = others().map(|(name, _)| name.as_str()).collect();
@@ -228,8 +231,11 @@ mod tests {
     #[test]
     fn the_largest_least_margin_wins_and_ties_go_in_order() {
         let chosen = |all: &[(f64, f64, f64)]| {
-            let candidate = |&(least_margin, first, third): &(f64, f64, f64)| {
-                Candidate { threshold: 0.0, values: vec![first, 0.0, third], margins: Vec::new(), least_margin }
+            let candidate = |&(least_margin, first, third): &(f64, f64, f64)| Candidate {
+                threshold: 0.0,
+                values: vec![first, 0.0, third],
+                margins: Vec::new(),
+                least_margin,
             };
             choose(&all.iter().map(candidate).collect::<Vec<_>>(), &[2, 0])
         };

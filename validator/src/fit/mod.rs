@@ -106,7 +106,10 @@ impl Rows {
         column.fill(1.0);
         put(features, column, 0.0, 1.0);
         put(features + 1, &weights, 0.0, 1.0);
-        column.iter_mut().zip(self.ranges(without).flatten()).for_each(|(y, row)| *y = u8::from(self.labels[row]).into());
+        column
+            .iter_mut()
+            .zip(self.ranges(without).flatten())
+            .for_each(|(y, row)| *y = u8::from(self.labels[row]).into());
         put(features + 2, column, 0.0, 1.0);
 
         let Some(mut coefficients) = design.solve() else {

@@ -26,12 +26,13 @@ pub fn attach(table: &Table, entries: &mut [Entry]) -> Result<()> {
     let corners = names.iter().map(|name| columns::finite(table, name)).collect::<Result<Vec<_>>>()?;
     let ids = columns::labels(table, columns::required(table, &ID)?)?;
     let places: HashMap<String, usize> = entries.iter().map(|entry| entry.id.clone()).zip(0..).collect();
-    for row in 0..table.rows() {
+    let boxes = (0..table.rows()).map(|row| [0, 1, 2, 3].map(|corner| corners[corner][row]));
+    for (row, corners) in boxes.enumerate() {
         let id = ids.text(row).unwrap_or_default();
         let Some(&place) = places.get(&id) else {
             refuse!("row {} belongs to `{id}`, which is not an id in the table of frames", row + 1);
         };
-        entries[place].boxes.push([0, 1, 2, 3].map(|corner| corners[corner][row]));
+        entries[place].boxes.push(corners);
     }
     let is_share = corners.iter().flatten().all(|&x| x < 1.5) && corners.iter().flatten().any(|x| x.fract() != 0.0);
     if is_share && entries.iter().any(|entry| entry.image_size.is_none()) {
@@ -51,7 +52,8 @@ pub fn mask(boxes: &[[f64; 4]], image_size: Option<[f64; 2]>, grid: [usize; 2]) 
         }
         let clipped = [0, 1, 2, 3].map(|at| corners[at].clamp(0.0, image[at % 2]));
         if clipped[0] < clipped[2] && clipped[1] < clipped[3] {
-            let [x0, y0, x1, y1] = [0, 1, 2, 3].map(|at| (clipped[at] * grid[at % 2] / image[at % 2]).min(grid[at % 2]));
+            let [x0, y0, x1, y1] =
+                [0, 1, 2, 3].map(|at| (clipped[at] * grid[at % 2] / image[at % 2]).min(grid[at % 2]));
             runs.extend((y0 as u16..y1.ceil() as u16).map(|y| Run { y, x0: x0 as u16, x1: x1.ceil() as u16 }));
         }
     }
@@ -64,7 +66,8 @@ mod tests {
 
     #[test]
     fn boxes_are_clipped_scaled_and_rounded_outwards() {
-        let boxes = [[15.0, 5.0, 21.0, 20.0], [-9.0, 41.0, 10.0, 99.0], [35.0, 5.0, 35.0, 50.0], [45.0, 0.0, 50.0, 9.0]];
+        let boxes =
+            [[15.0, 5.0, 21.0, 20.0], [-9.0, 41.0, 10.0, 99.0], [35.0, 5.0, 35.0, 50.0], [45.0, 0.0, 50.0, 9.0]];
         let expected = Region::of_class(&[0, 1, 1, 0, 0, 0, 0, 0, 1, 0, 0, 0], 4, 1);
         assert_eq!(mask(&boxes, Some([40.0, 60.0]), [4, 3]).unwrap(), expected);
         assert!(mask(&boxes, None, [4, 3]).is_err());

@@ -47,7 +47,9 @@ fn check_unique(what: &str, cure: &str, values: impl Iterator<Item = Option<Stri
 /// The rows, sorted by group, sequence, timestamp, frame and id.
 pub fn read(table: &Table, image_size: Option<[f64; 2]>) -> Result<Vec<Entry>> {
     let full = |names: &[&str]| columns::optional(table, names)?.map(|name| columns::labels(table, name)).transpose();
-    let loose = |name: &str| Ok(columns::optional(table, &[name])?.map(|name| table.labels(name)).transpose()?);
+    let loose = |name: &str| {
+        Ok::<_, crate::Error>(columns::optional(table, &[name])?.map(|name| table.labels(name)).transpose()?)
+    };
     let needed = |names: &[&str]| columns::labels(table, columns::required(table, names)?);
     let text = |column: &Option<Labels>, row: usize| column.as_ref()?.text(row);
     let (ids, groups) = (Some(needed(&ID)?), Some(needed(&["group", "group_id"])?));
@@ -55,7 +57,8 @@ pub fn read(table: &Table, image_size: Option<[f64; 2]>) -> Result<Vec<Entry>> {
     let (times, frames) = (full(&["timestamp", "timestamp_ns"])?, full(&["frame", "frame_id"])?);
     // As text, frame10 would come before frame2, and the history would be wrong.
     let sorts_right = |level: &String| {
-        level.parse().is_ok_and(f64::is_finite) || level.split_once('-').is_some_and(|(year, _)| year.parse::<u16>().is_ok_and(|year| year > 999))
+        level.parse().is_ok_and(f64::is_finite)
+            || level.split_once('-').is_some_and(|(year, _)| year.parse::<u16>().is_ok_and(|year| year > 999))
     };
     if !times.as_ref().or(frames.as_ref()).is_some_and(|order| order.levels().iter().flatten().all(sorts_right)) {
         refuse!("it needs a column `timestamp` (finite numbers or ISO dates) or `frame` (numbers) to order the frames");
@@ -92,13 +95,19 @@ pub fn read(table: &Table, image_size: Option<[f64; 2]>) -> Result<Vec<Entry>> {
     };
     let entries = (0..table.rows()).map(entry).collect::<Result<Vec<Entry>>>()?;
     check_unique("id", "give each frame its own", entries.iter().map(|entry| Some(entry.id.clone())))?;
-    check_unique("source and frame", "components are named by them", entries.iter().map(|entry| Some(entry.name.clone())))?;
+    check_unique(
+        "source and frame",
+        "components are named by them",
+        entries.iter().map(|entry| Some(entry.name.clone())),
+    )?;
     check_unique("image_sha256", "list each image once", (0..table.rows()).map(|row| text(&hashes, row)))?;
 
     let keys = [&groups, &sequences, &times, &frames, &ids];
     let mut sorted: Vec<(usize, Entry)> = entries.into_iter().enumerate().collect();
     sorted.sort_by_key(|&(row, _)| keys.map(|key| key.as_ref().map(|key| key.codes()[row])));
-    if let Some(pair) = sorted.windows(2).find(|pair| pair[0].1.group == pair[1].1.group && pair[0].1.role != pair[1].1.role) {
+    if let Some(pair) =
+        sorted.windows(2).find(|pair| pair[0].1.group == pair[1].1.group && pair[0].1.role != pair[1].1.role)
+    {
         refuse!("group `{}` has two roles; give each group one", pair[0].1.group);
     }
     Ok(sorted.into_iter().map(|(_, entry)| entry).collect())

@@ -173,7 +173,10 @@ pub fn softmax(bytes: &[u8], [width, height]: [usize; 2]) -> Result<Segmentation
         {
             (next, down, across)
         }
-        _ => refuse!("its shape is {:?}, not [4, {height}, {width}] or [{height}, {width}, 4] like the truth", array.shape()),
+        _ => refuse!(
+            "its shape is {:?}, not [4, {height}, {width}] or [{height}, {width}, 4] like the truth",
+            array.shape()
+        ),
     };
     let pixels = width * height;
     let (mut classes, mut confidence, mut margin) = (vec![0; pixels], vec![0.0; pixels], vec![0.0; pixels]);

@@ -35,7 +35,9 @@ fn side_by_side(columns: &[(&str, &[Judged])]) -> Result<Json> {
     table.text("gate", |&at| Some(columns[0].1[at].gate.name.into()));
     table.text("limit", |&at| Some(columns[0].1[at].gate.limit.to_string()));
     for (name, judged) in columns {
-        table.text(name, |&at| Some(format!("{} {}", if judged[at].passes() { "✓" } else { "✗" }, rounded(judged[at].value, 3))));
+        table.text(name, |&at| {
+            Some(format!("{} {}", if judged[at].passes() { "✓" } else { "✗" }, rounded(judged[at].value, 3)))
+        });
     }
     readable(&table.finish()?)
 }
@@ -45,12 +47,19 @@ impl Folds<'_> {
         let Self { rows, fit, gates, by_group } = self;
         let margin = |(at, judged): (usize, &Judged)| Spread {
             label: format!("gate {}", at + 1),
-            value: judged.margin,
-            dots: by_group.iter().map(|values| judged.gate.margin(values[at]).clamp(-2.0, f64::MAX)).filter(|x| x.is_finite()).collect(),
+            value: judged.margin.clamp(-1.0, 1.0),
+            dots: by_group
+                .iter()
+                .map(|values| judged.gate.margin(values[at]).clamp(-1.0, 1.0))
+                .filter(|x| x.is_finite())
+                .collect(),
             figures: [rounded(judged.value, 3), judged.gate.limit.to_string()],
         };
         let least = |at: usize| {
-            (fit.folds[0].candidates[at].threshold, fit.folds.iter().map(|fold| fold.candidates[at].least_margin).collect())
+            (
+                fit.folds[0].candidates[at].threshold,
+                fit.folds.iter().map(|fold| fold.candidates[at].least_margin).collect(),
+            )
         };
         let margins = gates.iter().enumerate().map(margin).collect();
         let figures = [
@@ -108,7 +117,8 @@ pub fn scenes(prepared: &Prepared, evaluation: &Evaluation, benchmark: &Benchmar
         config.near_miss.tagged_groups
     )]);
     content["arms"] = side_by_side(&arms.iter().map(|arm| (arm.name, &arm.gates[..])).collect::<Vec<_>>())?;
-    content["ablations"] = side_by_side(&ablations.iter().map(|(block, gates)| (*block, &gates[..])).collect::<Vec<_>>())?;
+    content["ablations"] =
+        side_by_side(&ablations.iter().map(|(block, gates)| (*block, &gates[..])).collect::<Vec<_>>())?;
     (content["pictures"], content["legend"]) = (picture::examples(prepared, fit), picture::legend());
     Ok(Report::render(title, TEMPLATE, &content))
 }

@@ -19,7 +19,10 @@ const COLOURS: [(&str, [u8; 3]); 6] = [
 ];
 
 pub fn legend() -> Json {
-    COLOURS[1..].iter().map(|(name, [r, g, b])| json!({ "name": name, "colour": format!("#{r:02x}{g:02x}{b:02x}") })).collect()
+    COLOURS[1..]
+        .iter()
+        .map(|(name, [r, g, b])| json!({ "name": name, "colour": format!("#{r:02x}{g:02x}{b:02x}") }))
+        .collect()
 }
 
 fn draw(Frame { seen, truth }: &Frame, kept: [Region; 2]) -> String {
@@ -39,7 +42,8 @@ pub fn examples(prepared: &Prepared, fit: &CrossFit) -> Json {
         rows.map(|row| prepared.component(row).shape.area).sum()
     };
     let frames = prepared.data.frames.len();
-    let most = |target, keep| (0..frames).max_by_key(|&at| area(at, target, keep)).filter(|&at| area(at, target, keep) > 0);
+    let most =
+        |target, keep| (0..frames).max_by_key(|&at| area(at, target, keep)).filter(|&at| area(at, target, keep) > 0);
     let chosen = [
         ("Most false area dropped", most(false, false)),
         ("Most true area lost", most(true, false)),
@@ -48,7 +52,8 @@ pub fn examples(prepared: &Prepared, fit: &CrossFit) -> Json {
     ];
     let example = |(title, at): (&str, Option<usize>)| {
         let (frame, keep) = (&prepared.data.frames[at?], &fit.keep[prepared.rows_of(at?)]);
-        let images = [frame.seen.select(|_| true), frame.seen.select(|place| keep[place])].map(|kept| draw(frame, kept));
+        let images =
+            [frame.seen.select(|_| true), frame.seen.select(|place| keep[place])].map(|kept| draw(frame, kept));
         Some(json!({ "title": title, "id": prepared.data.entries[at?].id, "images": images }))
     };
     chosen.into_iter().filter_map(example).collect()

@@ -7,9 +7,27 @@ use super::{Labelled, Observation};
 
 /// The features' names, in order.
 pub const FEATURES: [&str; 21] = [
-    "is_obstacle", "log_area", "width", "height", "log_aspect", "centre_x", "centre_y", "in_upper", "in_corridor",
-    "confidence", "confidence_absent", "margin", "margin_absent", "previous_iou", "previous_absent", "persistence",
-    "flicker", "gap", "gap_absent", "near_detection", "obstacle_near_detection",
+    "is_obstacle",
+    "log_area",
+    "width",
+    "height",
+    "log_aspect",
+    "centre_x",
+    "centre_y",
+    "in_upper",
+    "in_corridor",
+    "confidence",
+    "confidence_absent",
+    "margin",
+    "margin_absent",
+    "previous_iou",
+    "previous_absent",
+    "persistence",
+    "flicker",
+    "gap",
+    "gap_absent",
+    "near_detection",
+    "obstacle_near_detection",
 ];
 
 /// The blocks of features that an ablation takes away, one at a time.

@@ -52,7 +52,8 @@ mod tests {
     use super::*;
 
     fn tags(frames: &[(&str, &str, f64)]) -> String {
-        let frames: Vec<Frame> = frames.iter().map(|&(seen, truth, sure)| Frame::drawn(seen, truth, Some(sure))).collect();
+        let frames: Vec<Frame> =
+            frames.iter().map(|&(seen, truth, sure)| Frame::drawn(seen, truth, Some(sure))).collect();
         stable_high_confidence(&frames).into_iter().map(|tag| if tag { 'T' } else { '-' }).collect()
     }
 

@@ -21,7 +21,10 @@ impl AddAssign<&Counts> for Counts {
 
 impl Counts {
     pub fn names() -> impl Iterator<Item = String> {
-        MASKS.into_iter().flat_map(|mask| CONFUSION.map(|cell| format!("{mask}_{cell}"))).chain(COMPONENTS.map(Into::into))
+        MASKS
+            .into_iter()
+            .flat_map(|mask| CONFUSION.map(|cell| format!("{mask}_{cell}")))
+            .chain(COMPONENTS.map(Into::into))
     }
 
     /// The counts of a frame in which each class's `kept` pixels are kept.
@@ -38,7 +41,8 @@ impl Counts {
             (&seen.detector, &truth.hazard),
             (&seen.detector.union(&merged.region), &truth.hazard),
         ];
-        let untouched = |a: &Labelled, b: &Labelled| a.areas_within(&b.region).iter().filter(|&&area| area == 0).count();
+        let untouched =
+            |a: &Labelled, b: &Labelled| a.areas_within(&b.region).iter().filter(|&&area| area == 0).count();
         let (components, hazards) = (merged.shapes.len(), truth.merged.shapes.len());
         let (wrong, missed) = (untouched(&merged, &truth.merged), untouched(&truth.merged, &merged));
         let mut counts = Self::default();

@@ -27,7 +27,9 @@ impl Graph {
         });
         let mut touches = Vec::new();
         for (class, raw) in seen.raw.iter().enumerate() {
-            touches.extend(truth.merged.ious(raw).into_iter().map(|(hazard, index, _)| (hazard, seen.place(class, index))));
+            touches.extend(
+                truth.merged.ious(raw).into_iter().map(|(hazard, index, _)| (hazard, seen.place(class, index))),
+            );
         }
         touches.sort_unstable();
         let adjacent = seen.raw[0].adjacent(&seen.raw[1]).into_iter().map(|(a, b)| (a, seen.place(1, b))).collect();
@@ -68,7 +70,9 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(2);
         for _ in 0..300 {
             let mut picture = |pixels: &[u8]| -> String {
-                (1..=120).map(|at| if at % 12 == 0 { ' ' } else { pixels[random.usize(..pixels.len())].into() }).collect()
+                (1..=120)
+                    .map(|at| if at % 12 == 0 { ' ' } else { pixels[random.usize(..pixels.len())].into() })
+                    .collect()
             };
             let frame = Frame::drawn(&picture(b"0003#1122"), &picture(b"0000000000003312"), None);
             let levels: Vec<u8> = frame.seen.components.iter().map(|_| random.u8(0..5)).collect();

@@ -74,7 +74,7 @@ pub struct Utility {
 impl Scoring for Utility {
     type Tally = Tally;
 
-    const TIE_BREAKS: &[usize] = &[2, 0];
+    const TIE_BREAKS: &'static [usize] = &[2, 0];
 
     fn tally(&self, group: usize, mut levels: &[u8], candidates: usize) -> Vec<Tally> {
         let ((frames, raw), mut counts) = (&self.groups[group], vec![Kept::default(); candidates + 1]);

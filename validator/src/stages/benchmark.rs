@@ -28,7 +28,9 @@ impl Timings {
     /// Runs the filter as a system would: frame by frame, on one thread, with each frame's own fold.
     pub fn measure(prepared: &Prepared, Evaluation { fit, .. }: &Evaluation) -> Result<Self> {
         let (data, mut timings, mut painted) = (&prepared.data, Vec::new(), Vec::new());
-        for (pass, frames) in (0..WARM_UPS + PASSES).flat_map(|pass| data.sequences.iter().map(move |frames| (pass, frames))) {
+        for (pass, frames) in
+            (0..WARM_UPS + PASSES).flat_map(|pass| data.sequences.iter().map(move |frames| (pass, frames)))
+        {
             let fold = &fit.folds[data.groups.partition_point(|group| group.end <= frames.start)];
             let (mut history, threshold) = (History::default(), fold.choice().threshold);
             for at in frames.clone() {
@@ -49,10 +51,18 @@ impl Timings {
                 timings.extend((pass >= WARM_UPS).then(|| steps.map(|step| step.as_nanos() as f64 / 1e6)));
 
                 let rows = prepared.rows_of(at);
-                let same = |(x, row): (&[f64; _], usize)| prepared.rows.columns.iter().zip(x).all(|(column, &x)| column[row] == x);
-                if pass == 0 && !(features.iter().zip(rows.clone()).all(same) && p == fit.p[rows.clone()] && keep == fit.keep[rows]) {
+                let same = |(x, row): (&[f64; _], usize)| {
+                    prepared.rows.columns.iter().zip(x).all(|(column, &x)| column[row] == x)
+                };
+                if pass == 0
+                    && !(features.iter().zip(rows.clone()).all(same)
+                        && p == fit.p[rows.clone()]
+                        && keep == fit.keep[rows])
+                {
                     let id = &data.entries[at].id;
-                    return Err(Error::Invalid(format!("the running filter departs from the evaluation at frame `{id}`")));
+                    return Err(Error::Invalid(format!(
+                        "the running filter departs from the evaluation at frame `{id}`"
+                    )));
                 }
             }
         }
@@ -84,7 +94,12 @@ pub struct Benchmark {
 }
 
 impl Benchmark {
-    pub fn new(prepared: &Prepared, evaluation: &Evaluation, config: &Config, Timings(steps): &Timings) -> Result<Self> {
+    pub fn new(
+        prepared: &Prepared,
+        evaluation: &Evaluation,
+        config: &Config,
+        Timings(steps): &Timings,
+    ) -> Result<Self> {
         let (data, fit, limits) = (&prepared.data, &evaluation.fit, &config.engineering);
         let mut totals: Vec<f64> = steps.iter().map(|steps| steps.iter().sum()).collect();
         let (all, frames): (Vec<usize>, _) = ((0..steps.len()).collect(), data.frames.len());
@@ -117,7 +132,11 @@ impl Benchmark {
             "most_components": most,
             "near_miss": { "found": evaluation.tagged, "needed": config.near_miss },
         });
-        Ok(Self { gates, verdict, bundle: Bundle { record: RECORD, summary, files: vec![(ROWS, Content::Table(table))] } })
+        Ok(Self {
+            gates,
+            verdict,
+            bundle: Bundle { record: RECORD, summary, files: vec![(ROWS, Content::Table(table))] },
+        })
     }
 }
 

@@ -55,14 +55,16 @@ fn tagged(prepared: &Prepared, fit: &CrossFit) -> NearMiss {
 impl Evaluation {
     pub fn new(prepared: &Prepared, config: &Config) -> Result<Self> {
         let Prepared { data, rows, .. } = prepared;
-        let so_far = data.sequences.par_iter().flat_map(|frames| frames.clone().into_par_iter().map(|at| frames.start..=at));
+        let so_far =
+            data.sequences.par_iter().flat_map(|frames| frames.clone().into_par_iter().map(|at| frames.start..=at));
         let fixed: Vec<[Counts; 4]> = so_far
             .map(|frames| {
                 let frame = &data.frames[*frames.end()];
                 comparators::kept(&data.frames[frames]).map(|kept| Counts::new(frame, &kept))
             })
             .collect();
-        let by_group = |counts: &[Counts]| data.groups.iter().map(|frames| total(&counts[frames.clone()])).collect::<Vec<_>>();
+        let by_group =
+            |counts: &[Counts]| data.groups.iter().map(|frames| total(&counts[frames.clone()])).collect::<Vec<_>>();
         let fixed = [0, 1, 2, 3].map(|arm| fixed.iter().map(|counts| counts[arm]).collect::<Vec<_>>());
         let raw = by_group(&fixed[0]);
         if let Some(group) = raw.iter().position(|counts| counts.kept().tp == 0) {
@@ -90,7 +92,8 @@ impl Evaluation {
         let ablation = |(name, block): (&'static str, std::ops::Range<usize>)| {
             let keep = |row: usize| {
                 let model = &fit.folds[fit.fold_of[row]].model;
-                model.probability(|k| if block.contains(&k) { model.mean[k] } else { rows.columns[k][row] }) >= fit.threshold(row)
+                model.probability(|k| if block.contains(&k) { model.mean[k] } else { rows.columns[k][row] })
+                    >= fit.threshold(row)
             };
             Ok((name, judge(&config.gates, &utility.pooled(rows, &(0..fit.keep.len()).map(keep).collect::<Vec<_>>())?)))
         };
@@ -112,11 +115,17 @@ impl Evaluation {
         let all: Vec<usize> = (0..fit.p.len()).collect();
         let mut predictions = Builder::new(&all);
         predictions.text("component_id", |&row| Some(prepared.component_id(row)));
-        predictions.text("group", |&row| Some(data.group(fit.fold_of[row]).into())).count("fold", |&row| fit.fold_of[row]);
+        predictions
+            .text("group", |&row| Some(data.group(fit.fold_of[row]).into()))
+            .count("fold", |&row| fit.fold_of[row]);
         predictions.float("p", |&row| fit.p[row]).float("threshold", |&row| fit.threshold(row));
         predictions.flag("keep", |&row| fit.keep[row]).count("target", |&row| rows.labels[row].into());
 
-        let cells: Vec<_> = self.arms.iter().flat_map(|arm| data.entries.iter().zip(&arm.by_frame).map(|cell| (arm.name, cell))).collect();
+        let cells: Vec<_> = self
+            .arms
+            .iter()
+            .flat_map(|arm| data.entries.iter().zip(&arm.by_frame).map(|cell| (arm.name, cell)))
+            .collect();
         let mut metrics = Builder::new(&cells);
         metrics.text("arm", |(arm, _)| Some(arm.to_string())).text("id", |(_, (entry, _))| Some(entry.id.clone()));
         metrics.text("group", |(_, (entry, _))| Some(entry.group.clone()));

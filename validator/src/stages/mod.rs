@@ -97,7 +97,8 @@ impl Stage {
     fn compute(self, config: &Config, out: &Path) -> Result<Summary> {
         self.check_free(out)?;
         let stored = self.earlier(config, out)?;
-        let confirm = |stage: usize, fresh: &Bundle| stored.get(stage).map_or(Ok(()), |stored| stored.check(out, fresh));
+        let confirm =
+            |stage: usize, fresh: &Bundle| stored.get(stage).map_or(Ok(()), |stored| stored.check(out, fresh));
 
         let prepared = Prepared::new(config)?;
         let components = prepared.bundle(config)?;
@@ -133,7 +134,8 @@ impl Stage {
             _ => {
                 let page = report::scenes(&prepared, &evaluation, &benchmark, config)?;
                 certify(out, &stored, benchmark.verdict, page)?;
-                (summary.record["validation"], summary.record["report"]) = (json!("VALID"), json!(out.join(PAGE).to_string_lossy()));
+                (summary.record["validation"], summary.record["report"]) =
+                    (json!("VALID"), json!(out.join(PAGE).to_string_lossy()));
             }
         }
         Ok(summary)
@@ -158,7 +160,8 @@ fn certify(out: &Path, stored: &[Stored], verdict: Verdict, page: String) -> Res
         "the masks give the stored counts, gates, tags and ablations",
         "the stored timings and the models give the engineering gates and the verdict",
     ];
-    let summary = json!({ "status": "VALID", "verdict": verdict.word(), "records": hashes.collect::<Json>(), "checks": checks });
+    let summary =
+        json!({ "status": "VALID", "verdict": verdict.word(), "records": hashes.collect::<Json>(), "checks": checks });
     let bundle = Bundle { record: VALIDATION, summary, files: vec![(PAGE, Content::Page(page))] };
     match out.join(VALIDATION).exists() {
         true => Stored::open(out, VALIDATION)?.check(out, &bundle),

@@ -32,7 +32,9 @@ impl Prepared {
         let data = Dataset::load(config)?;
         let sequences = || data.sequences.par_iter().map(|frames| &data.frames[frames.clone()]);
         let features: Vec<Features> = sequences()
-            .flat_map_iter(|frames| frames.iter().scan(History::default(), |history, frame| Some(history.advance(&frame.seen))).flatten())
+            .flat_map_iter(|frames| {
+                frames.iter().scan(History::default(), |history, frame| Some(history.advance(&frame.seen))).flatten()
+            })
             .collect();
         let (mut starts, mut frame_of, mut labels) = (vec![0], Vec::new(), Vec::new());
         for (at, frame) in data.frames.iter().enumerate() {
@@ -40,7 +42,9 @@ impl Prepared {
             frame_of.resize(labels.len(), at);
             starts.push(labels.len());
         }
-        let group = |(at, frames): (usize, &Range<usize>)| (data.group(at).to_owned(), starts[frames.start]..starts[frames.end]);
+        let group = |(at, frames): (usize, &Range<usize>)| {
+            (data.group(at).to_owned(), starts[frames.start]..starts[frames.end])
+        };
         let rows = Rows {
             names: FEATURES.map(String::from).into(),
             columns: (0..FEATURES.len()).map(|k| features.iter().map(|row| row[k]).collect()).collect(),
@@ -98,7 +102,8 @@ impl Prepared {
             inputs.text(&format!("{name}_sha256"), |&frame| data.hashes[frame][kind].clone());
         }
 
-        let sizes: BTreeMap<_, _> = data.groups.iter().enumerate().map(|(at, frames)| (data.group(at), frames.len())).collect();
+        let sizes: BTreeMap<_, _> =
+            data.groups.iter().enumerate().map(|(at, frames)| (data.group(at), frames.len())).collect();
         let summary = json!({
             "status": "PREPARED",
             "config": config,

@@ -54,7 +54,10 @@ pub struct Stored {
 }
 
 fn invalid(path: &Path, cause: impl std::fmt::Display) -> Error {
-    Error::Invalid(format!("{} {cause}; restore what was changed, or run the protocol into a new folder", path.display()))
+    Error::Invalid(format!(
+        "{} {cause}; restore what was changed, or run the protocol into a new folder",
+        path.display()
+    ))
 }
 
 impl Stored {
@@ -86,10 +89,12 @@ impl Stored {
         for (name, content) in &fresh.files {
             let path = out.join(name);
             let how = match content {
-                _ if self.record["files"][name]["rows"] != content.rows() => Some("it has another number of rows".into()),
-                Content::Table(batch) => {
-                    Table::open(&path).and_then(|stored| compare::tables(&stored, batch)).unwrap_or_else(|cause| Some(cause.to_string()))
+                _ if self.record["files"][name]["rows"] != content.rows() => {
+                    Some("it has another number of rows".into())
                 }
+                Content::Table(batch) => Table::open(&path)
+                    .and_then(|stored| compare::tables(&stored, batch))
+                    .unwrap_or_else(|cause| Some(cause.to_string())),
                 Content::Json(value) => {
                     let stored = serde_json::from_slice(&fs::read(&path).unwrap_or_default()).unwrap_or_default();
                     compare::trees(&stored, &stamped(value.clone()), "")
@@ -105,9 +110,8 @@ impl Stored {
 
     /// Fails unless `config` is the one that was registered here.
     pub fn check_config(&self, config: &Json) -> Result<()> {
-        compare::trees(&self.record["config"], config, "").map_or(Ok(()), |how| {
-            Err(invalid(&self.path, format!("registered another config: {how}")))
-        })
+        compare::trees(&self.record["config"], config, "")
+            .map_or(Ok(()), |how| Err(invalid(&self.path, format!("registered another config: {how}"))))
     }
 }
 
@@ -145,7 +149,9 @@ pub fn check_free(out: &Path, names: &[&str]) -> Result<()> {
         refuse!("{} is not a folder; name another with --out", out.display());
     }
     match names.iter().map(|name| out.join(name)).find(|path| path.symlink_metadata().is_ok()) {
-        Some(path) => refuse!("{} exists, and results are never replaced; name another folder with --out", path.display()),
+        Some(path) => {
+            refuse!("{} exists, and results are never replaced; name another folder with --out", path.display())
+        }
         None => Ok(()),
     }
 }

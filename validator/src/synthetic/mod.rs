@@ -70,7 +70,9 @@ impl Scenes {
             refuse!("--groups must be from 3 to 1000, and --frames from 1 to 100000");
         }
         store::check_free(out, &[FOLDER])?;
-        store::place(out, &[FOLDER], |draft| self.fill(&draft.join(FOLDER)).map_err(|error| error.within(out.display())))?;
+        store::place(out, &[FOLDER], |draft| {
+            self.fill(&draft.join(FOLDER)).map_err(|error| error.within(out.display()))
+        })?;
         Ok(out.join(FOLDER).join("config.toml"))
     }
 
@@ -78,7 +80,8 @@ impl Scenes {
         let mut random = fastrand::Rng::with_seed(self.seed);
         let seeds: Vec<u64> = (0..self.groups).map(|_| random.u64(..)).collect();
         let record = |(group, seed)| self.record(folder, group, seed).map_err(Error::writing(folder));
-        let (frames, boxes): (String, String) = in_order(seeds.into_par_iter().enumerate().map(record))?.into_iter().unzip();
+        let (frames, boxes): (String, String) =
+            in_order(seeds.into_par_iter().enumerate().map(record))?.into_iter().unzip();
         let config = format!(
             "# Synthetic scenes, from seed {}.\nformat = 1\nsynthetic = true\nframes = \"frames.csv\"\nboxes = \"boxes.csv\"\n\
              image_size = [{}, {}]\n\n[expect]\nframes = {}\n",
@@ -92,7 +95,10 @@ impl Scenes {
             ("boxes.csv", format!("id,x0,y0,x1,y1\n{boxes}")),
             ("config.toml", config),
         ];
-        files.iter().try_for_each(|(name, text)| std::fs::write(folder.join(name), text)).map_err(Error::writing(folder))
+        files
+            .iter()
+            .try_for_each(|(name, text)| std::fs::write(folder.join(name), text))
+            .map_err(Error::writing(folder))
     }
 
     /// Saves one recording's images, and returns its lines of the two tables.

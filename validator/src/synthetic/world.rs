@@ -57,7 +57,8 @@ pub struct World {
 impl Blob {
     fn pixels(self, [width, height]: [usize; 2]) -> impl Iterator<Item = usize> {
         let (size, mut pixels) = ([width as f64, height as f64], Vec::new());
-        let ([cx, cy], [rx, ry]) = ([0, 1].map(|k| self.centre[k] * size[k]), [0, 1].map(|k| (self.radii[k] * size[k]).max(1.0)));
+        let ([cx, cy], [rx, ry]) =
+            ([0, 1].map(|k| self.centre[k] * size[k]), [0, 1].map(|k| (self.radii[k] * size[k]).max(1.0)));
         for x in (cx - rx).ceil() as usize..((cx + rx).ceil() as usize).min(width) {
             let dx = x as f64 - cx;
             let (middle, reach) = (cy + self.slope * dx, ry * (1.0 - dx * dx / (rx * rx)).max(0.0).sqrt());
@@ -88,7 +89,9 @@ impl World {
 
     fn spawn(&mut self, kind: Kind, index: usize) -> Thing {
         let (class, radii, slope) = match index % 3 {
-            0 if kind != Kind::Detected => (1, [self.between(0.04, 0.09), self.between(0.007, 0.014)], self.between(-0.4, 0.4)),
+            0 if kind != Kind::Detected => {
+                (1, [self.between(0.04, 0.09), self.between(0.007, 0.014)], self.between(-0.4, 0.4))
+            }
             _ => (2, [self.between(0.015, 0.04), self.between(0.02, 0.055)], 0.0),
         };
         let (centre, confidence) = ([self.between(0.05, 0.95), self.between(0.15, 0.92)], self.between(0.68, 0.92));
@@ -112,7 +115,8 @@ impl World {
         let mut shot = Shot { truth, mask, confidence: vec![0.9; pixels], margin: vec![0.85; pixels], boxes };
         for _ in 0..self.random.usize(10..=16) {
             let (class, centre) = (self.random.u8(1..=2), [self.random.f64(), self.random.f64()]);
-            let (radii, confidence) = ([self.between(0.006, 0.035), self.between(0.006, 0.035)], self.between(0.42, 0.7));
+            let (radii, confidence) =
+                ([self.between(0.006, 0.035), self.between(0.006, 0.035)], self.between(0.42, 0.7));
             self.segment(&mut shot, Blob { class, centre, radii, slope: 0.0, confidence });
         }
         for index in 0..self.things.len() {
@@ -145,7 +149,8 @@ impl World {
     fn overlook(&mut self, shot: &mut Shot) {
         let [width, height] = self.size;
         let segmentation = Segmentation { width, height, classes: shot.mask.clone(), confidence: None, margin: None };
-        let detector = detector_mask(&shot.boxes, Some(self.size.map(|side| side as f64)), self.size).unwrap_or_default();
+        let detector =
+            detector_mask(&shot.boxes, Some(self.size.map(|side| side as f64)), self.size).unwrap_or_default();
         let Frame { seen, truth } = Frame::new(&segmentation, detector, &shot.truth);
         let touched = truth.merged.areas_within(&seen.raw[0].region.union(&seen.raw[1].region));
         self.owed += touched.iter().filter(|&&area| area > 0).count() as f64 / FOUND - touched.len() as f64;

@@ -69,7 +69,8 @@ pub struct Destination {
 
 impl Destination {
     fn run(&self, stage: Stage, path: &Path) -> Result<()> {
-        let document = document::read(path, "config").map_err(|error| bad_input(error.context(path.display().to_string())))?;
+        let document =
+            document::read(path, "config").map_err(|error| bad_input(error.context(path.display().to_string())))?;
         self.print(stage.run(&Config::new(&document, path)?, &self.out)?)
     }
 
