@@ -20,7 +20,7 @@ pub const PATIENCE: Duration = Duration::from_secs(120);
 /// A grid whose training, flying and collecting each take a tenth of a second or more.
 pub fn busy_grid() -> String {
     format!(
-        "tables = ['episodes', 'training']\n{SMALL}seed = [0, 1, 2]\nepochs = 60\nepisodes = 700\nper = [0.1, 0.3, 0.6]\n\
+        "tables = ['episodes', 'training']\n{SMALL}seed = [0, 1, 2]\nepochs = 800\nepisodes = 700\nper = [0.1, 0.3, 0.6]\n\
          burst_len = ['iid', 1, 4]\nperiod = [1, 2, 4]\nestimator = ['model', 'hold']"
     )
 }
@@ -154,12 +154,12 @@ fn a_hundred_kills_change_nothing() {
 #[test]
 fn a_stopped_training_goes_on_from_its_checkpoint() {
     let sandbox = Sandbox::new();
-    let expected = sandbox.run(&format!("{SMALL}epochs = 2500\nperiod = 2"), "whole");
+    let expected = sandbox.run(&format!("{SMALL}epochs = 15000\nperiod = 2"), "whole");
     for signal in [Signal::TERM, Signal::INT, Signal::USR1] {
         let mut run = Watched::spawn(&mut sandbox.command("run grid.toml --out out"));
         assert!(run.reaches(if signal == Signal::TERM { "training model" } else { "resuming model" }));
         assert_eq!(sandbox.json("status out")["missing"], 1);
-        sleep(Duration::from_millis(100));
+        sleep(Duration::from_millis(30));
         kill_process(run.pid(), signal).unwrap();
         assert!(run.reaches("To continue") && run.ends().code() == Some(1));
     }

@@ -29,6 +29,7 @@ pub struct Started {
 
 /// What this process computes with.
 pub struct Means {
+    #[cfg_attr(not(feature = "mpi"), expect(dead_code, reason = "only other ranks need to be told"))]
     pub options: Options,
     pub backend: Backend,
     pub engine: Arc<dyn Engine>,

@@ -6,7 +6,7 @@ use crate::faults::{busy_grid, products, until};
 
 /// One model that trains for seconds, so that a job can be caught at work.
 fn slow_grid() -> String {
-    format!("{SMALL}epochs = 12000\nperiod = [2, 4]")
+    format!("{SMALL}epochs = 25000\nperiod = [2, 4]")
 }
 
 impl Host<'_> {
