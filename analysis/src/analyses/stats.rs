@@ -37,14 +37,11 @@ struct Summary {
 }
 
 impl Stats {
-    fn prepare<'a>(&'a self, table: &'a Table) -> Result<(Selection<'a>, Metric, Vec<Key>)> {
+    fn prepare<'a>(&'a self, table: &'a Table) -> Result<(Selection<'a>, Expr, Vec<Key>)> {
         let expr = Expr::parse(&self.metric, table)?;
         let mut selection = Selection::new(table, &self.scope)?;
-        // Reading the metric beside the parameters keeps all cores busy on a file with one row group.
-        let read_ahead = || expr.as_column().map(|name| table.numbers(name));
-        let (by, _) = rayon::join(|| selection.by(&[], expr.as_column().as_slice()), read_ahead);
-        let metric = Metric::new(&selection, &expr)?;
-        Ok((selection, metric, by?))
+        let by = selection.by(&[], expr.as_column().as_slice())?;
+        Ok((selection, expr, by))
     }
 }
 
@@ -75,9 +72,9 @@ fn iqm_interval(cell: &Cell) -> [f64; 2] {
 
 impl Analysis for Stats {
     fn run(&self, table: &Table) -> Result<Output> {
-        let (mut selection, metric, by) = self.prepare(table)?;
+        let (mut selection, expr, by) = self.prepare(table)?;
         let grouping = selection.group(&by, &[]);
-        let sample = Summaries::new(&selection, &grouping, &metric);
+        let (metric, sample) = Summaries::new(&selection, &grouping, &expr)?;
         let rows = sample.map(summarise);
         let iqm_intervals = self.bootstrap.then(|| sample.map(iqm_interval));
         let kaplan_meier =
@@ -141,8 +138,8 @@ impl Analysis for Stats {
     }
 
     fn per_seed(&self, table: &Table, name: Option<&str>) -> Result<PerSeed> {
-        let (mut selection, metric, by) = self.prepare(table)?;
-        let cells = selection.cells(&metric, &by, &[]);
+        let (mut selection, expr, by) = self.prepare(table)?;
+        let cells = selection.cells(&Metric::new(&selection, &expr)?, &by, &[]);
         let seeds = cells.iter().flat_map(|cell| cell.seeds.iter().map(|seed| (cell.row, seed)));
         let rows: Vec<_> =
             seeds.map(|(row, s)| SeedRow { row, seed: s.seed, values: [s.value], censored: s.censored }).collect();

@@ -35,7 +35,9 @@ pub(super) fn apply(condition: &str, table: &Table, keep: &mut [bool], notes: &m
                 }
             }
             let wanted = operator != "!=";
-            keep.par_iter_mut().zip(&factor.codes).for_each(|(keep, &code)| *keep &= listed[code as usize] == wanted);
+            keep.par_iter_mut()
+                .zip(&factor.codes[..])
+                .for_each(|(keep, &code)| *keep &= listed[code as usize] == wanted);
             return Ok(());
         }
     }

@@ -6,6 +6,8 @@
 use rayon::prelude::*;
 
 use super::{Grouping, Metric, Reduce, Selection, State, Tally};
+use crate::Result;
+use crate::expr::Expr;
 use crate::table::{Key, pages};
 
 /// One row.
@@ -161,9 +163,13 @@ pub(crate) enum Summaries<'a> {
 }
 
 impl<'a> Summaries<'a> {
-    pub fn new(selection: &Selection, grouping: &'a Grouping, metric: &Metric) -> Self {
-        super::totals::cells(selection, grouping, metric)
-            .map_or_else(|| Self::Sorted(Sample::new(selection, grouping, metric)), Self::Summed)
+    pub fn new(selection: &Selection, grouping: &'a Grouping, expr: &Expr) -> Result<(Metric, Self)> {
+        if let Some((metric, cells)) = super::totals::cells(selection, grouping, expr)? {
+            return Ok((metric, Self::Summed(cells)));
+        }
+        let metric = Metric::new(selection, expr)?;
+        let sample = Sample::new(selection, grouping, &metric);
+        Ok((metric, Self::Sorted(sample)))
     }
 
     pub fn map<T: Send>(&self, summarise: impl Fn(&Cell) -> T + Sync) -> Vec<T> {

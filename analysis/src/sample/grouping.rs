@@ -3,6 +3,7 @@
 //! Codes are digits of a mixed-radix number, so a grid needs no hashing or sorting: one pass forms the numbers, and
 //! one finds those that occur. Only sparse designs, whose numbers would outgrow the rows, are sorted.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use rayon::prelude::*;
@@ -16,7 +17,7 @@ const BLOCK: usize = 1 << 14;
 
 pub(crate) struct Grouping {
     /// Each row's group.
-    pub ids: Vec<u32>,
+    pub ids: Arc<Vec<u32>>,
     /// Each group's first row, which stands for the group's parameters.
     pub first: Vec<u32>,
 }
@@ -24,31 +25,44 @@ pub(crate) struct Grouping {
 impl Grouping {
     pub fn new<'a>(keys: impl IntoIterator<Item = &'a Factor>, rows: usize, keep: Option<&[bool]>) -> Self {
         let mut ids = pages::zeroed(0, rows);
-        let (mut size, mut digits) = (1, Vec::new());
+        let (mut size, mut digits, mut is_dense) = (1, Vec::new(), true);
         for key in keys.into_iter().filter(|key| key.levels.len() > 1) {
             if size * key.levels.len() <= rows.max(BLOCK) {
                 size *= key.levels.len();
                 digits.push(key);
             } else {
                 append(&mut ids, &std::mem::take(&mut digits), None);
-                size = append_sparse(&mut ids, key);
+                (size, is_dense) = (append_sparse(&mut ids, key), false);
             }
         }
-        append(&mut ids, &digits, keep);
+        let mut ids = match digits[..] {
+            [only] if is_dense && keep.is_none() => only.codes.clone(),
+            _ => {
+                append(&mut ids, &digits, keep);
+                Arc::new(ids)
+            }
+        };
 
         let first: Vec<AtomicU32> = (0..size).map(|_| NONE.into()).collect();
-        ids.par_chunks(BLOCK).enumerate().for_each(|(block, ids)| {
+        let find_firsts = |(block, ids): (usize, &[u32])| {
             for (row, &id) in ((block * BLOCK) as u32..).zip(ids) {
                 if let Some(first) = first.get(id as usize).filter(|first| first.load(Relaxed) > row) {
                     first.fetch_min(row, Relaxed);
                 }
             }
-        });
+        };
+        // A few groups have usually all turned up within the first block.
+        find_firsts((0, &ids[..rows.min(BLOCK)]));
+        if first.iter().any(|first| first.load(Relaxed) == NONE) {
+            ids.par_chunks(BLOCK).enumerate().for_each(find_firsts);
+        }
         let mut first: Vec<u32> = first.into_iter().map(AtomicU32::into_inner).collect();
         if first.contains(&NONE) {
             let rank = |seen: &mut u32, &row: &u32| Some(std::mem::replace(seen, *seen + u32::from(row != NONE)));
             let ranks: Vec<u32> = first.iter().scan(0, rank).collect();
-            ids.par_iter_mut().for_each(|id| *id = ranks.get(*id as usize).copied().unwrap_or(NONE));
+            Arc::make_mut(&mut ids)
+                .par_iter_mut()
+                .for_each(|id| *id = ranks.get(*id as usize).copied().unwrap_or(NONE));
             first.retain(|&row| row != NONE);
         }
         Self { ids, first }
@@ -85,7 +99,7 @@ fn append_sparse(ids: &mut [u32], key: &Factor) -> usize {
     pairs.par_sort_unstable();
     pairs.dedup();
     ids.par_iter_mut()
-        .zip(&key.codes)
+        .zip(&key.codes[..])
         .for_each(|(id, &code)| *id = pairs.partition_point(|&p| p < pair(*id, code)) as u32);
     pairs.len()
 }
@@ -110,13 +124,13 @@ mod tests {
             let keys = [0, 1, 2, 3].map(|k| Factor {
                 name: String::new(),
                 levels: (0..radices[k]).map(|level| Value::Int(level.into())).collect::<Vec<_>>().into(),
-                codes: rows.iter().map(|(row, _)| digits(row)[k]).collect(),
+                codes: rows.iter().map(|(row, _)| digits(row)[k]).collect::<Vec<_>>().into(),
             });
             let keep: Vec<bool> = rows.iter().map(|row| row.1).collect();
             let grouping = Grouping::new(&keys, rows.len(), Some(&keep));
             let kept: BTreeSet<_> = rows.iter().filter(|row| row.1).map(|row| digits(&row.0)).collect();
             let rank = |(row, keep): &([u8; 4], bool)| if *keep { kept.range(..digits(row)).count() as u32 } else { NONE };
-            prop_assert_eq!(&grouping.ids, &rows.iter().map(rank).collect::<Vec<_>>());
+            prop_assert_eq!(&*grouping.ids, &rows.iter().map(rank).collect::<Vec<_>>());
             for (group, &first) in grouping.first.iter().enumerate() {
                 prop_assert_eq!(grouping.ids.iter().position(|&id| id == group as u32), Some(first as usize));
             }

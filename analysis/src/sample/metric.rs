@@ -51,7 +51,7 @@ enum Truth {
 
 pub(crate) struct Metric {
     pub name: String,
-    values: Arc<Vec<f64>>,
+    pub(super) values: Arc<Vec<f64>>,
     /// Columns whose levels give a row a state.
     marks: Vec<(Key, Vec<State>)>,
     measured_fraction: Option<Arc<Vec<f64>>>,
@@ -62,11 +62,24 @@ pub(crate) struct Metric {
 
 impl Metric {
     pub fn new(selection: &Selection, expr: &Expr) -> Result<Self> {
+        Self::with_values(selection, expr, || expr.evaluate(selection.table))
+    }
+
+    /// A metric that cannot be censored, and whose values the caller reads itself and hands to [`Self::judge`].
+    pub(super) fn unread(selection: &Selection, expr: &Expr) -> Result<Self> {
+        Self::with_values(selection, expr, || Ok(Arc::default()))
+    }
+
+    fn with_values(
+        selection: &Selection,
+        expr: &Expr,
+        values: impl FnOnce() -> Result<Arc<Vec<f64>>> + Send,
+    ) -> Result<Self> {
         let table = selection.table;
         let fraction = || table.find(MEASURED_FRACTION).map(|name| table.numbers(name)).transpose();
         let marking =
             || Ok::<_, crate::Error>((table.optional_factor(STATUS)?, table.optional_factor(MODEL_ID)?, fraction()?));
-        let (values, marking) = rayon::join(|| expr.evaluate(table), marking);
+        let (values, marking) = rayon::join(values, marking);
         let (values, (status, model, measured_fraction)) = (values?, marking?);
 
         let (mut marks, mut caveat) = (Vec::new(), None);
@@ -105,7 +118,11 @@ impl Metric {
     /// The value in a row, NaN if the row cannot be used, and the row's state.
     #[inline]
     pub fn at(&self, row: usize) -> (f64, State) {
-        let value = self.values[row];
+        self.judge(row, self.values[row])
+    }
+
+    #[inline]
+    pub(super) fn judge(&self, row: usize, value: f64) -> (f64, State) {
         let marked =
             self.marks.iter().fold(State::default(), |state, (key, states)| state | states[key.codes[row] as usize]);
         let failed = marked.has(State::NOT_OK);
@@ -123,7 +140,7 @@ impl Metric {
 /// For each model, whether more than one seed uses it.
 fn shared_models(selection: &Selection, model: &Key) -> Vec<State> {
     let (mut owners, mut states) = (vec![None; model.levels.len()], vec![State::default(); model.levels.len()]);
-    for (row, (&code, &seed)) in model.codes.iter().zip(&selection.unit.codes).enumerate() {
+    for (row, (&code, &seed)) in model.codes.iter().zip(&selection.unit.codes[..]).enumerate() {
         if selection.keeps(row) && *owners[code as usize].get_or_insert(seed) != seed {
             states[code as usize] = State::SHARED_MODEL.when(!model.levels[code as usize].is_null());
         }

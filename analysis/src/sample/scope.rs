@@ -106,7 +106,7 @@ impl<'a> Selection<'a> {
     /// Keeps only the rows whose code in `key` is `wanted`.
     pub fn restrict(&mut self, key: &Factor, wanted: impl Fn(u32) -> bool + Sync) {
         let keep = self.keep.get_or_insert_with(|| vec![true; key.codes.len()]);
-        keep.par_iter_mut().zip(&key.codes).for_each(|(keep, &code)| *keep &= wanted(code));
+        keep.par_iter_mut().zip(&key.codes[..]).for_each(|(keep, &code)| *keep &= wanted(code));
     }
 
     /// The selected rows in groups, ordered by `outer` and then by `inner`.

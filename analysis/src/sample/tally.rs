@@ -135,7 +135,8 @@ impl Selection<'_> {
     fn failures(&self, metric: &Metric) -> String {
         let Ok(status) = self.table.factor(STATUS) else { return String::new() };
         let mut counts = BTreeMap::new();
-        for row in (0..self.table.rows()).filter(|&row| self.keeps(row) && metric.at(row).1.has(State::NOT_OK)) {
+        for row in (0..self.table.rows()).filter(|&row| self.keeps(row) && metric.judge(row, 1.0).1.has(State::NOT_OK))
+        {
             *counts.entry(status.codes[row]).or_insert(0) += 1;
         }
         list(counts.into_iter().map(|(code, rows)| format!("{rows} {}", status.levels[code as usize])))

@@ -1,11 +1,13 @@
 //! Seed means of a large table with few groups and seeds, summed in one pass without sorting the rows.
 //!
-//! Blocks have a fixed length, so the sums don't depend on the number of threads. They do depend on where a row
+//! The table alone decides where its blocks end, so the sums don't depend on the number of threads. They do depend on where a row
 //! falls, in the last digit: good for a summary, but not for a test, which would take two equal seeds for unequal.
 
 use rayon::prelude::*;
 
 use super::{Cell, Grouping, Metric, Reduce, SeedValue, Selection, State, Tally};
+use crate::Result;
+use crate::expr::Expr;
 
 const BLOCK: usize = 1 << 19;
 
@@ -16,18 +18,25 @@ struct Total {
     tally: Tally,
 }
 
-/// Every group, if the table is of the kind that this suits.
-pub(super) fn cells(selection: &Selection, grouping: &Grouping, metric: &Metric) -> Option<Vec<Cell>> {
-    let seeds = selection.unit.levels.len();
-    let slots = grouping.len() * seeds;
-    if selection.scope.reduce != Reduce::Mean || grouping.ids.len() < 2 * BLOCK || slots > BLOCK / 16 {
-        return None;
+/// The metric and every group, if the table is of the kind that this suits.
+pub(super) fn cells(selection: &Selection, grouping: &Grouping, expr: &Expr) -> Result<Option<(Metric, Vec<Cell>)>> {
+    let (table, seeds) = (selection.table, selection.unit.levels.len());
+    let (slots, is_large) = (grouping.len() * seeds, table.rows() >= 2 * BLOCK);
+    if selection.scope.reduce != Reduce::Mean || !is_large || slots > BLOCK / 16 {
+        return Ok(None);
     }
-    let sum_block = |(index, (ids, codes)): (usize, (&[u32], &[u32]))| {
-        let mut totals = vec![Total::default(); slots];
-        for (row, (&id, &seed)) in (index * BLOCK..).zip(ids.iter().zip(codes)) {
+    // A plain column is summed as it is decoded, and never held whole.
+    let streamed = expr.as_column().filter(|&name| {
+        let is_plain = table.censoring_of(name).is_none() && table.kind(name).is_ok_and(|kind| kind.is_numeric());
+        is_plain && table.pieces(name).is_ok_and(|pieces| pieces * slots <= table.rows() / 8)
+    });
+    let metric = if streamed.is_some() { Metric::unread(selection, expr) } else { Metric::new(selection, expr) }?;
+    let add = |totals: &mut Vec<Total>, first: usize, values: &[f64]| {
+        totals.resize(slots, Total::default());
+        let rows = grouping.ids[first..].iter().zip(&selection.unit.codes[first..]).zip(values);
+        for (row, ((&id, &seed), &value)) in (first..).zip(rows) {
             let Some(total) = totals.get_mut(id as usize * seeds + seed as usize) else { continue };
-            let (value, state) = metric.at(row);
+            let (value, state) = metric.judge(row, value);
             if !value.is_nan() {
                 (total.sum, total.summed) = (total.sum + value, total.summed + 1);
             }
@@ -37,15 +46,21 @@ pub(super) fn cells(selection: &Selection, grouping: &Grouping, metric: &Metric)
                 total.tally = total.tally + Tally::of([state].into_iter());
             }
         }
+    };
+    let sum_block = |(index, values): (usize, &[f64])| {
+        let mut totals = Vec::new();
+        add(&mut totals, index * BLOCK, values);
         totals
     };
-    let blocks = grouping.ids.par_chunks(BLOCK).zip(selection.unit.codes.par_chunks(BLOCK));
-    let blocks: Vec<Vec<Total>> = blocks.enumerate().map(sum_block).collect();
+    let blocks: Vec<Vec<Total>> = match streamed {
+        Some(name) => table.fold(name, add)?,
+        None => metric.values.par_chunks(BLOCK).enumerate().map(sum_block).collect(),
+    };
 
     let cell = |(group, &row): (usize, &u32)| {
         let mut cell = Cell { row, ..Cell::default() };
         for seed in 0..seeds {
-            let parts = || blocks.iter().map(|totals| totals[group * seeds + seed]);
+            let parts = || blocks.iter().filter_map(|totals| totals.get(group * seeds + seed));
             let tally: Tally = parts().map(|part| part.tally).sum();
             let value =
                 parts().map(|part| part.sum).sum::<f64>() / f64::from(parts().map(|part| part.summed).sum::<u32>());
@@ -59,5 +74,6 @@ pub(super) fn cells(selection: &Selection, grouping: &Grouping, metric: &Metric)
         }
         cell
     };
-    Some(grouping.first.par_iter().enumerate().map(cell).collect())
+    let cells = grouping.first.par_iter().enumerate().map(cell).collect();
+    Ok(Some((metric, cells)))
 }

@@ -21,7 +21,7 @@ pub(crate) struct Factor {
     /// The distinct values, ascending.
     pub levels: Arc<Vec<Value>>,
     /// For each row, an index into `levels`.
-    pub codes: Vec<u32>,
+    pub codes: Arc<Vec<u32>>,
 }
 
 /// Whole numbers below this are their own provisional codes, which spares seeds a hash table.
@@ -135,7 +135,7 @@ impl Factor {
         use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
         if source.is_known_constant() {
-            return Ok(Self { codes: vec![0; source.rows()], ..Self::read(name, &source.head(1)?)? });
+            return Ok(Self { codes: vec![0; source.rows()].into(), ..Self::read(name, &source.head(1)?)? });
         }
         let mut codes = pages::zeroed(0, source.rows());
         let mut pieces = source.decode(&mut codes, Coder::code)?;
@@ -153,7 +153,10 @@ impl Factor {
         let direct: Vec<AtomicBool> = (0..direct_end).map(|_| false.into()).collect();
         let held = |((coder, _), slice): (&(Coder, usize), &&mut [u32])| {
             let mut used = vec![false; coder.values.len()];
-            for &code in slice.iter() {
+            // Grids repeat a value for long stretches.
+            for &code in slice.chunks(64).flat_map(|run| {
+                if run.iter().fold(true, |same, code| same & (*code == run[0])) { &run[..1] } else { run }
+            }) {
                 match code.checked_sub(DIRECT) {
                     Some(index) => used[index as usize] = true,
                     None if direct.get(code as usize).is_some_and(|seen| !seen.load(Relaxed)) => {
@@ -187,12 +190,12 @@ impl Factor {
                 }
             });
         }
-        Ok(Self { name: name.to_owned(), levels: levels.into(), codes })
+        Ok(Self { name: name.to_owned(), levels: levels.into(), codes: codes.into() })
     }
 
     /// A column that is null in each of `rows` rows.
     pub fn null(name: &str, rows: usize) -> Self {
-        Self { name: name.to_owned(), levels: vec![Value::Null].into(), codes: vec![0; rows] }
+        Self { name: name.to_owned(), levels: vec![Value::Null].into(), codes: vec![0; rows].into() }
     }
 
     pub fn value(&self, row: u32) -> &Value {
@@ -206,7 +209,7 @@ impl Factor {
 
     /// The same column with only the given rows.
     pub fn take(&self, rows: &[u32]) -> Self {
-        let codes = rows.iter().map(|&row| self.codes[row as usize]).collect();
+        let codes = rows.iter().map(|&row| self.codes[row as usize]).collect::<Vec<_>>().into();
         Self { name: self.name.clone(), levels: self.levels.clone(), codes }
     }
 

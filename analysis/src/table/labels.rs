@@ -42,6 +42,6 @@ impl Labels {
 
     /// The column in the plainest Arrow type that holds it.
     pub fn array(&self) -> Result<ArrayRef> {
-        self.0.array(self.0.codes.clone().into())
+        self.0.array(self.0.codes.to_vec().into())
     }
 }

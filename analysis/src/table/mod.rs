@@ -203,16 +203,27 @@ impl Table {
                 return spelled_numbers(self.factor(name)?.as_ref()).map(Arc::new);
             }
             let mut numbers = pages::zeroed(0.0, self.rows);
-            column.source.decode(&mut numbers, |(): &mut (), array: &ArrayRef, slots| {
-                let floats = cast(array, &DataType::Float64)?;
-                slots.copy_from_slice(floats.as_primitive::<Float64Type>().values());
-                if let Some(nulls) = floats.nulls() {
-                    (!nulls.inner()).set_indices().for_each(|row| slots[row] = f64::NAN);
-                }
-                Ok(())
-            })?;
+            column.source.decode(&mut numbers, |(): &mut (), array: &ArrayRef, slots| copy_numbers(array, slots))?;
             Ok(Arc::new(numbers))
         })
+    }
+
+    /// How many pieces of a column can be read side by side.
+    pub(crate) fn pieces(&self, name: &str) -> Result<usize> {
+        Ok(self.column(name)?.source.pieces())
+    }
+
+    /// Streams a numeric column through `add`, which gets the state of a piece, a row and the numbers from there on.
+    pub(crate) fn fold<S: Default + Send>(
+        &self,
+        name: &str,
+        add: impl Fn(&mut S, usize, &[f64]) + Sync,
+    ) -> Result<Vec<S>> {
+        let states = self.column(name)?.source.fold(|(state, numbers): &mut (S, Vec<f64>), first, array| {
+            numbers.resize(array.len(), 0.0);
+            copy_numbers(array, numbers).map(|()| add(state, first, numbers))
+        })?;
+        Ok(states.into_iter().map(|(state, _)| state).collect())
     }
 
     /// The columns that say whether `metric` is only a lower bound in a row, if it can be.
@@ -223,6 +234,15 @@ impl Table {
         let shared = self.find(conventions::CENSORED).filter(|_| applies && !is_flag && !is_parameter);
         self.find(&format!("{metric}_{}", conventions::CENSORED)).or(shared)
     }
+}
+
+fn copy_numbers(array: &ArrayRef, slots: &mut [f64]) -> Result<()> {
+    let floats = cast(array, &DataType::Float64)?;
+    slots.copy_from_slice(floats.as_primitive::<Float64Type>().values());
+    if let Some(nulls) = floats.nulls() {
+        (!nulls.inner()).set_indices().for_each(|row| slots[row] = f64::NAN);
+    }
+    Ok(())
 }
 
 /// The numbers that a column of text spells.

@@ -25,16 +25,32 @@ impl Source {
         out: &mut [T],
         fill: impl Fn(&mut S, &ArrayRef, &mut [T]) -> Result<()> + Sync,
     ) -> Result<Vec<(S, usize)>> {
-        let lengths = match self {
-            Self::Deferred(_, make) => return Self::Arrays(vec![make()?]).decode(out, fill),
+        self.decode_from(out, |state, _, array, slots| fill(state, array, slots))
+    }
+
+    fn decode_from<T: Send, S: Default + Send>(
+        &self,
+        out: &mut [T],
+        fill: impl Fn(&mut S, usize, &ArrayRef, &mut [T]) -> Result<()> + Sync,
+    ) -> Result<Vec<(S, usize)>> {
+        let lengths: Vec<usize> = match self {
+            Self::Deferred(_, make) => return Self::Arrays(vec![make()?]).decode_from(out, fill),
             Self::Arrays(arrays) => arrays.iter().map(|array| array.len()).collect(),
             Self::Parquet(file, _) => file.row_groups(),
         };
+        let ends: Vec<usize> = lengths
+            .iter()
+            .scan(0, |end, length| {
+                *end += length;
+                Some(*end)
+            })
+            .collect();
         let decode_piece = |(piece, mut slots): (usize, &mut [T])| {
             let (mut state, length) = (S::default(), slots.len());
             let mut take = |array: &ArrayRef| {
+                let first = ends[piece] - slots.len();
                 let front = slots.split_off_mut(..array.len()).expect("a piece is no longer than it says");
-                fill(&mut state, array, front)
+                fill(&mut state, first, array, front)
             };
             match self {
                 Self::Deferred(..) => unreachable!("made above"),
@@ -44,6 +60,23 @@ impl Source {
             Ok((state, length))
         };
         split(out, lengths).into_par_iter().enumerate().map(decode_piece).collect()
+    }
+
+    /// A state for each piece, which `add` gets with each batch and the number of that batch's first row.
+    pub fn fold<S: Default + Send>(
+        &self,
+        add: impl Fn(&mut S, usize, &ArrayRef) -> Result<()> + Sync,
+    ) -> Result<Vec<S>> {
+        let states = self.decode_from(&mut vec![(); self.rows()], |state, first, array, _| add(state, first, array))?;
+        Ok(states.into_iter().map(|(state, _)| state).collect())
+    }
+
+    pub fn pieces(&self) -> usize {
+        match self {
+            Self::Deferred(..) => 1,
+            Self::Arrays(arrays) => arrays.len(),
+            Self::Parquet(file, _) => file.row_groups().len(),
+        }
     }
 
     /// Up to `rows` cells from the top.
