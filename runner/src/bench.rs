@@ -1,11 +1,15 @@
 //! The benchmark's jobs. Each is timed whole, with its data, warm-up and statistics, and is counted by the
 //! multiply-adds of its networks alone.
 
+mod studies;
+
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use wmsweep_kernels::closed_loop::{Cell, Group};
-use wmsweep_kernels::{Channel, Clock, Control, Engine, Estimator, Link, Model, Policy, Status, Training};
+use wmsweep_kernels::{Channel, Clock, Control, Engine, Estimator, Link, Model, ModelKind, Policy, Status, Training};
+
+use self::studies::{CARTPOLE, PENDULUM, UAV, training};
 
 /// A job, made ready for an engine.
 pub type Ready<'a> = Box<dyn Fn() -> Result<Done> + 'a>;
@@ -24,6 +28,28 @@ pub const JOBS: &[Job] = &[
     Job("loop/hidden-64", "steps", |rig| rig.closed_loop(64, 256)),
     Job("loop/hidden-200", "steps", |rig| rig.closed_loop(200, 64)),
     Job("loop/hidden-256", "steps", |rig| rig.closed_loop(256, 48)),
+    Job("train/pendulum", "updates", |rig| rig.train(training(PENDULUM, ModelKind::Mlp))),
+    Job("train/cartpole", "updates", |rig| rig.train(training(CARTPOLE, ModelKind::Mlp))),
+    Job("gaussian/uav", "updates", |rig| rig.train(training(UAV, ModelKind::Gaussian))),
+    Job("gaussian/pendulum", "updates", |rig| rig.train(training(PENDULUM, ModelKind::Gaussian))),
+    Job("gaussian/cartpole", "updates", |rig| rig.train(training(CARTPOLE, ModelKind::Gaussian))),
+    Job("horizon/uav", "steps", |rig| rig.horizon(UAV, 1)),
+    Job("horizon/pendulum", "steps", |rig| rig.horizon(PENDULUM, 1)),
+    Job("horizon/cartpole", "steps", |rig| rig.horizon(CARTPOLE, 1)),
+    Job("horizon/thresholds-20", "steps", |rig| rig.horizon(UAV, 20)),
+    Job("tracking/uav", "steps", |rig| rig.tracking(UAV, 0)),
+    Job("tracking/pendulum", "steps", |rig| rig.tracking(PENDULUM, 0)),
+    Job("tracking/cartpole", "steps", |rig| rig.tracking(CARTPOLE, 0)),
+    Job("tracking/delay-5", "steps", |rig| rig.tracking(UAV, 5)),
+    Job("policy/periodic", "steps", |rig| rig.policy("periodic")),
+    Job("policy/random", "steps", |rig| rig.policy("random")),
+    Job("policy/age", "steps", |rig| rig.policy("age")),
+    Job("policy/uncertainty", "steps", |rig| rig.policy("uncertainty")),
+    Job("policy/residual", "steps", |rig| rig.policy("residual")),
+    Job("policy/hybrid", "steps", |rig| rig.policy("hybrid")),
+    Job("policy/conformal", "steps", |rig| rig.policy("conformal")),
+    Job("policy/oracle", "steps", |rig| rig.policy("oracle")),
+    Job("ppo", "steps", |rig| rig.ppo()),
 ];
 
 /// What one run of a job got through.

@@ -35,6 +35,12 @@ pub struct Ppo {
 }
 
 impl Ppo {
+    /// Those of its networks: for each step one pass to act, and in each epoch one forward and two back.
+    pub fn multiply_adds(&self) -> f64 {
+        let pass: usize = network::layers().iter().map(|layer| layer.weights().len()).sum();
+        (self.steps * pass * (1 + 3 * ppo::EPOCHS)) as f64
+    }
+
     /// The work of its training, in the unit of [`crate::Training::cost`].
     pub fn cost(&self) -> f64 {
         self.steps as f64 * 160_000.0

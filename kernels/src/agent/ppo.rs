@@ -16,7 +16,7 @@ use crate::training::debiased;
 use crate::{Error, stats};
 
 const ROLL_OUT: usize = 128;
-const EPOCHS: usize = 4;
+pub(super) const EPOCHS: usize = 4;
 const TIME_LIMIT: usize = 500;
 const LEARNING_RATE: f64 = 3e-4;
 const ADAM_EPSILON: f32 = 1e-5;

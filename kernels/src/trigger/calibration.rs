@@ -29,11 +29,14 @@ pub struct CalibrationData {
 }
 
 impl CalibrationData {
+    /// The predictions that a calibration makes.
+    pub const PREDICTIONS: usize = (SETS[0].1 + SETS[1].1 + SETS[2].1) * AGES;
+
     /// The work of a calibration, in the unit of [`crate::Training::cost`]. Only the estimator `model` has a `model`.
     pub fn cost(scenario: &Scenario, model: Option<Shape>) -> f64 {
-        let (episodes, windows) = SETS.iter().fold((0, 0), |sum, set| (sum.0 + set.0, sum.1 + set.1));
+        let episodes: usize = SETS.iter().map(|set| set.0).sum();
         let step = 4.0 * STEP_COST + model.map_or(0.0, |shape| shape.prediction_cost());
-        scenario.cost(3 * episodes) + (windows * AGES) as f64 * step
+        scenario.cost(3 * episodes) + Self::PREDICTIONS as f64 * step
     }
 
     /// The bytes that it needs, at most.

@@ -1,0 +1,137 @@
+//! The jobs of the studies beyond the periodic closed loop. Each counts all that its networks predict: calibrations
+//! and packets under way too.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use anyhow::{Result, ensure};
+use wmsweep_kernels::closed_loop::{Cell, Group, Mode};
+use wmsweep_kernels::{
+    Activation, Agent, Behaviour, CalibrationData, CartPole, Channel, Control, Env, ErrorTarget, Estimator, Link,
+    ModelKind, Pendulum, Policy, Ppo, Scenario, Shape, Status, Timetable, Training, Trigger, Uav, horizon,
+};
+
+use super::{Done, Ready, Rig, sized};
+
+pub const UAV: Env = gusty(0.0);
+pub const PENDULUM: Env = Env::Pendulum(Pendulum { noise_std: 0.0 });
+pub const CARTPOLE: Env = Env::CartPole(CartPole);
+
+const fn gusty(wind_amp: f64) -> Env {
+    Env::Uav(Uav { noise_std: 0.15, wind_amp, wind_period: 12.0, omega_n: 2.5, zeta: 1.0 })
+}
+
+/// A plant's default training, but for fewer epochs.
+pub fn training(env: Env, model: ModelKind) -> Training {
+    let (defaults, behaviour) = (env.facts().defaults, scenario(env).heldout_behaviour);
+    Training {
+        env,
+        model,
+        behaviour,
+        train_episodes: defaults.train_episodes,
+        episode_steps: defaults.episode_steps,
+        ..sized(128)
+    }
+}
+
+fn scenario(env: Env) -> Scenario {
+    let defaults = env.facts().defaults;
+    Scenario {
+        env,
+        heldout_behaviour: if env.has_controller() { Behaviour::Pd } else { Behaviour::Random },
+        heldout_episodes: defaults.heldout_episodes,
+        warmup_steps: defaults.warmup_steps,
+        steps: defaults.steps,
+        max_horizon: defaults.max_horizon,
+        ..Scenario::default()
+    }
+}
+
+/// One of eight operating points of a policy.
+fn policy(name: &str, point: usize) -> Policy {
+    let (level, target) = ([1, 2, 3, 4, 6, 8, 12, 16][point], ErrorTarget::All);
+    let (backstop, quantile) = (Some(2 << (point / 2)), [0.7, 0.9][point % 2]);
+    let (age_threshold, trigger) = match name {
+        "periodic" => return Policy::periodic(level + 1),
+        "random" => return Policy::Timetable(Timetable::Random { period: level + 1, draw: 0 }),
+        "age" => (Some(level), None),
+        "uncertainty" => (None, Some(Trigger::Uncertainty { nominal_age: level })),
+        "residual" => (None, Some(Trigger::Residual { quantile: 0.55 + 0.05 * point as f64 })),
+        "hybrid" => (backstop, Some(Trigger::Residual { quantile })),
+        "conformal" => (backstop, Some(Trigger::Conformal { tolerance: [0.1, 0.4][point % 2], alpha: 0.1, target })),
+        _ => (backstop, Some(Trigger::Oracle { quantile, target })),
+    };
+    Policy::Feedback { age_threshold, trigger, ack_delay: 0, ack_per: 0.0 }
+}
+
+impl<'a> Rig<'a> {
+    /// One default roll-out, read at some thresholds.
+    pub(super) fn horizon(&self, env: Env, thresholds: usize) -> Result<Ready<'a>> {
+        let (engine, model, scenario) = (self.0, self.model(training(env, ModelKind::Mlp))?, scenario(env));
+        let cell =
+            |i| horizon::Cell { estimator: Estimator::Model, bits: 32, reencode_every: 1, threshold: 0.01 * i as f64 };
+        let cells: Vec<_> = (1..=thresholds).map(cell).collect();
+        Ok(Box::new(move || {
+            let group = horizon::Group { scenario, model: Some(&model), cells: &cells, curves: false };
+            let status = engine.horizon(&group, &Control::none())?.remove(0).status;
+            ensure!(status == Status::Ok, "a cell of the benchmark has no metrics: {status:?}");
+            let count = (scenario.windows * scenario.max_horizon) as f64;
+            Ok(Done { count, multiply_adds: count * model.shape().multiply_adds() as f64 })
+        }))
+    }
+
+    /// Eight periods at four loss rates.
+    pub(super) fn tracking(&self, env: Env, delay: usize) -> Result<Ready<'a>> {
+        self.over_links(Mode::Tracking, training(env, ModelKind::Mlp), "periodic", delay)
+    }
+
+    /// Eight operating points of a policy at four loss rates, with a Gaussian model in gusts.
+    pub(super) fn policy(&self, name: &str) -> Result<Ready<'a>> {
+        self.over_links(Mode::ClosedLoop, Training { latent: 8, ..training(gusty(4.0), ModelKind::Gaussian) }, name, 0)
+    }
+
+    fn over_links(&self, mode: Mode, training: Training, name: &str, delay: usize) -> Result<Ready<'a>> {
+        let (engine, model, scenario) = (self.0, self.model(training)?, scenario(training.env));
+        let cell = |i: usize| {
+            let channel = Channel { per: [0.0, 0.1, 0.3, 0.5][i / 8], ..Link::PERFECT.channel };
+            let link = Link { channel, policy: policy(name, i % 8), delay, ..Link::PERFECT };
+            Cell {
+                episodes: (engine.appetite().episodes / 32).max(128),
+                link,
+                estimator: Estimator::Model,
+                forecast: false,
+            }
+        };
+        let cells: Vec<Cell> = (0..32).map(cell).collect();
+        let trigger = if let Policy::Feedback { trigger, .. } = cells[0].link.policy { trigger } else { None };
+        // The head of log σ² is left out wherever U is not read.
+        let mean_only = Shape { kind: ModelKind::Mlp, ..model.shape() };
+        let on_link =
+            if trigger.is_some_and(|trigger| trigger.reads_uncertainty()) { model.shape() } else { mean_only };
+        Ok(Box::new(move || {
+            // With a seed of its own, no round finds its calibration made.
+            static ROUNDS: AtomicU64 = AtomicU64::new(0);
+            let seed = ROUNDS.fetch_add(1, Ordering::Relaxed);
+            let calibration = Some(CalibrationData { seed, env: training.env, behaviour: training.behaviour });
+            let group = Group { mode, scenario, model: Some(&model), calibration, cells: &cells, ..Group::default() };
+            let (mut steps, mut predictions) = (0.0, 0.0);
+            for outcome in engine.closed_loop(&[group], &Control::none())?.remove(0) {
+                ensure!(outcome.status == Status::Ok, "a cell of the benchmark has no metrics: {:?}", outcome.status);
+                let measured = outcome.metrics.measured_steps.unwrap_or(0) as f64;
+                steps += measured;
+                predictions += measured * (1.0 + outcome.metrics.delivery_rate.unwrap_or(0.0) * (delay as f64 - 1.0));
+            }
+            let calibrating = trigger.map_or(0, |_| CalibrationData::PREDICTIONS * model.shape().multiply_adds());
+            Ok(Done { count: steps, multiply_adds: predictions * on_link.multiply_adds() as f64 + calibrating as f64 })
+        }))
+    }
+
+    /// An agent's training, which uses one thread of the CPU under any engine.
+    pub(super) fn ppo(&self) -> Result<Ready<'a>> {
+        let (ppo, set) =
+            (Ppo { seed: 0, steps: 1 << 17, activation: Activation::Relu }, crate::backend::instruction_set()?);
+        Ok(Box::new(move || {
+            Agent::train(&ppo, set, Control::none().stop)?;
+            Ok(Done { count: ppo.steps as f64, multiply_adds: ppo.multiply_adds() })
+        }))
+    }
+}
