@@ -63,6 +63,11 @@ impl Link {
         }
     }
 
+    /// Whether it is known that, from some state, no packet ever arrives again.
+    pub(crate) fn may_fall_silent(&self) -> bool {
+        self.success() == 0.0 || self.gaps().is_some() && self.stationary().is_none()
+    }
+
     /// The stationary age. There is none if the link may never deliver again, and no closed form for uneven
     /// timetables, for triggers, or for an age threshold with bursts or lost acknowledgements.
     pub fn stationary(&self) -> Option<Stationary> {

@@ -2,7 +2,7 @@
 //! nearest-neighbour approximation fails at a low signal-to-noise ratio.
 
 /// How a packet is put on the air.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct PhysicalLayer {
     packet_bits: usize,
     /// Half the bits of a symbol: those of its in-phase part.

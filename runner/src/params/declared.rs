@@ -167,7 +167,7 @@ parameters! {
     /// Share of successes that go unacknowledged, and are sent again.
     AckPer "ack_per": PROBABILITY, real(0.0), used = FEEDBACK;
     /// `tail_mass` is the chance of an age above this.
-    TailAge "tail_age": steps(0), int(40), unit = "steps";
+    TailAge "tail_age": Kind::Int(0, 10_000), int(40), unit = "steps";
 
     /// What fills a step with no packet: the world model, the last estimate, or the noise-free plant.
     Estimator "estimator": Kind::Word(&["model", "hold", "physics"]), word("model"), feeds = &[Curve];

@@ -1,8 +1,13 @@
 //! The parameters that are worked out from another one, which was given in their place.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
+
 use wmsweep_kernels::PhysicalLayer;
 
 use super::{Cell, Param, Value};
+
+const MOST_SOLVED: usize = 1 << 14;
 
 /// Null at `per` = 1, where the burst never ends.
 pub fn burst_len(cell: &Cell) -> Value {
@@ -17,7 +22,19 @@ pub fn phy_per(cell: &Cell) -> Value {
 
 /// Null where no ratio gives the loss.
 pub fn snr_db(cell: &Cell) -> Value {
-    let solve = |loss| physical_layer(cell).ok()?.snr_db(loss);
+    thread_local! {
+        /// Solving takes longer than all else about a row of the `link` study, and a grid has few distinct cases.
+        static SOLVED: RefCell<HashMap<(PhysicalLayer, u64), Option<f64>>> = RefCell::default();
+    }
+    let solve = |loss: f64| {
+        let layer = physical_layer(cell).ok()?;
+        SOLVED.with_borrow_mut(|solved| {
+            if solved.len() == MOST_SOLVED {
+                solved.clear();
+            }
+            *solved.entry((layer, loss.to_bits())).or_insert_with(|| layer.snr_db(loss))
+        })
+    };
     Some(cell.real(Param::PhyPer)).filter(|&loss| loss > 0.0).and_then(solve).map_or(Value::Null, Value::Real)
 }
 

@@ -79,8 +79,9 @@ impl Study for LinkStudy {
         "mean_age"
     }
 
-    fn demand(&self, _: &Cell, _: &[&'static str]) -> Demand {
-        Demand::BOOKKEEPING
+    fn demand(&self, cell: &Cell, _: &[&'static str]) -> Demand {
+        // The tail takes a few dependent products for each age.
+        Demand { own: Demand::BOOKKEEPING.own + 200.0 * cell.int::<u32>(Param::TailAge) as f64, ..Demand::BOOKKEEPING }
     }
 
     fn compute(&self, groups: &[Group], _: &Tools) -> Result<Named> {

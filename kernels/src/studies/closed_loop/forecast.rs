@@ -36,7 +36,7 @@ pub(super) fn curve(
 impl Forecast {
     /// `measured` is the share of the measured steps at each age from 0.
     pub(super) fn new(link: &Link, curve: &[f64], measured: &[f64]) -> Self {
-        if link.delay > 0 && link.delay_mode == DelayMode::Naive {
+        if link.delay > 0 && link.delay_mode == DelayMode::Naive || link.may_fall_silent() {
             return Self::default();
         }
         // An estimate of age h has been advanced by h + delay steps.
