@@ -9,5 +9,6 @@ mod faults;
 mod grids;
 mod numerics;
 mod store;
+mod studies;
 mod torch;
 mod validator;

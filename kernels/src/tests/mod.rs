@@ -1,8 +1,10 @@
 //! The same test bodies for every back end, and those that only the CPU back end can promise.
 
 mod closed_loop;
+mod peers;
 pub(crate) mod reference;
 mod same_bits;
+mod sharing;
 mod training;
 
 use crate::agreement::{Check, Pair};
