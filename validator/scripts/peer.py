@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from scipy import ndimage, special
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
-Array = np.ndarray[Any, Any]
+Array: TypeAlias = np.ndarray[Any, Any]
 THRESHOLDS = [k / 20 for k in range(1, 20)]
 LIMITS = np.array([0.3, 0.9, 0.8, 0.8, 0.8, 0.05, 0.05, 0.5, 3])
 SIDES = np.array([1, 1, 1, 1, 1, 1, -1, 1, -1])

@@ -6,7 +6,7 @@ mod newton;
 use std::ops::Range;
 
 pub use folds::{CrossFit, Scoring, THRESHOLDS};
-use newton::{Design, TILE, sigmoid};
+use newton::{Design, Strip, TILE, sigmoid};
 use serde::Serialize;
 
 use crate::{Error, Result};
@@ -79,10 +79,10 @@ impl Rows {
         let (rows, features) = (weights.len() as f64, self.columns.len());
         weights.resize(weights.len().next_multiple_of(TILE), 0.0);
         design.width = features + 1;
-        design.strips.resize(weights.len() / TILE * (features + 3), [0.0; TILE]);
+        design.strips.resize(weights.len() / TILE * (features + 3), Strip([0.0; TILE]));
         let mut put = |index: usize, values: &[f64], shift: f64, factor: f64| {
             for (tile, values) in design.strips.chunks_exact_mut(features + 3).zip(values.as_chunks::<TILE>().0) {
-                tile[index] = values.map(|x| (x - shift) * factor);
+                tile[index].0 = values.map(|x| (x - shift) * factor);
             }
         };
         let (mut mean, mut scale) = (Vec::new(), Vec::new());

@@ -7,11 +7,16 @@
 const LANES: usize = 8;
 /// The rows in a tile.
 pub const TILE: usize = 64;
+/// A large fit starts on one tile in this many.
+const SAMPLE: usize = 8;
 const MOST_PASSES: usize = 500;
 
 type Lanes = [f64; LANES];
-/// One column of one tile.
-pub type Strip = [f64; TILE];
+
+/// One column of one tile, aligned so that no vector straddles two cache lines.
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+pub struct Strip(pub [f64; TILE]);
 
 /// Training rows. Each tile is `width` strips of z, then the weights, then the labels as 0 or 1. Rows that only fill
 /// up the last tile have no weight.
@@ -50,14 +55,16 @@ pub fn sigmoid(score: f64) -> f64 {
 
 /// Adds the products of two strips to eight running sums.
 #[inline(always)]
-fn add_products(sums: &mut Lanes, a: &Strip, b: &Strip) {
-    let mut lanes = *sums;
-    for (a, b) in a.as_chunks::<LANES>().0.iter().zip(b.as_chunks::<LANES>().0) {
-        for lane in 0..LANES {
-            lanes[lane] += a[lane] * b[lane];
+fn add_products<S: pulp::Simd>(simd: S, sums: &mut Lanes, a: &[f64; TILE], b: &Strip) {
+    let (sums, a, b) = (S::as_mut_simd_f64s(sums).0, S::as_simd_f64s(a).0, S::as_simd_f64s(&b.0).0);
+    let vectors = sums.len();
+    for (part, sum) in sums.iter_mut().enumerate() {
+        let mut products = simd.mul_f64s(a[part], b[part]);
+        for at in 1..TILE / LANES {
+            products = simd.add_f64s(products, simd.mul_f64s(a[at * vectors + part], b[at * vectors + part]));
         }
+        *sum = simd.add_f64s(*sum, products);
     }
-    *sums = lanes;
 }
 
 /// The objective's derivatives at one point.
@@ -72,15 +79,40 @@ fn row(a: usize) -> usize {
     a * (a + 1) / 2
 }
 
+/// One pass over every `stride`th tile. A closure in its place would not be compiled for the instruction set.
+struct Pass<'a> {
+    design: &'a Design,
+    stride: usize,
+    w: &'a [f64],
+    gradient: &'a mut [Lanes],
+    hessian: &'a mut [Lanes],
+}
+
+impl pulp::WithSimd for Pass<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: pulp::Simd>(self, simd: S) {
+        self.design.sum_tiles(simd, self.stride, self.w, self.gradient, self.hessian);
+    }
+}
+
 impl Design {
     #[inline(always)]
-    fn sum_tiles(&self, w: &[f64], gradient: &mut [Lanes], hessian: &mut [Lanes]) {
-        for tile in self.strips.chunks_exact(self.width + 2) {
-            let (z, weight, label) = (&tile[..self.width], &tile[self.width], &tile[self.width + 1]);
+    fn sum_tiles(
+        &self,
+        simd: impl pulp::Simd,
+        stride: usize,
+        w: &[f64],
+        gradient: &mut [Lanes],
+        hessian: &mut [Lanes],
+    ) {
+        for tile in self.strips.chunks_exact(self.width + 2).step_by(stride) {
+            let (z, weight, label) = (&tile[..self.width], tile[self.width].0, tile[self.width + 1].0);
             let (mut score, mut residual, mut curvature) = ([0.0; TILE], [0.0; TILE], [0.0; TILE]);
             for (z, w) in z.iter().zip(w) {
                 for i in 0..TILE {
-                    score[i] += w * z[i];
+                    score[i] += w * z.0[i];
                 }
             }
             for i in 0..TILE {
@@ -88,27 +120,24 @@ impl Design {
                 (residual[i], curvature[i]) = (weight[i] * (p - label[i]), weight[i] * p * (1.0 - p));
             }
             for (sums, z) in gradient.iter_mut().zip(z) {
-                add_products(sums, &residual, z);
+                add_products(simd, sums, &residual, z);
             }
             for a in 0..if hessian.is_empty() { 0 } else { self.width } {
                 let mut scaled = curvature;
-                for (scaled, z) in scaled.iter_mut().zip(&z[a]) {
+                for (scaled, z) in scaled.iter_mut().zip(&z[a].0) {
                     *scaled *= z;
                 }
                 for (sums, z) in hessian[row(a)..row(a + 1)].iter_mut().zip(z) {
-                    add_products(sums, &scaled, z);
+                    add_products(simd, sums, &scaled, z);
                 }
             }
         }
     }
 
-    fn slope(&self, w: &[f64], with_hessian: bool) -> Slope {
+    fn slope(&self, stride: usize, w: &[f64], with_hessian: bool) -> Slope {
         let mut gradient = vec![[0.0; LANES]; self.width];
         let mut hessian = vec![[0.0; LANES]; if with_hessian { row(self.width) } else { 0 }];
-        pulp::Arch::new().dispatch(
-            #[inline(always)]
-            || self.sum_tiles(w, &mut gradient, &mut hessian),
-        );
+        pulp::Arch::new().dispatch(Pass { design: self, stride, w, gradient: &mut gradient, hessian: &mut hessian });
         Slope {
             gradient: gradient.iter().zip(w).map(|(lanes, w)| w + lanes.iter().sum::<f64>()).collect(),
             hessian: hessian.iter().map(|lanes| lanes.iter().sum()).collect(),
@@ -117,18 +146,25 @@ impl Design {
 
     /// The minimum, or `None` if the iteration does not settle.
     pub fn solve(&self) -> Option<Vec<f64>> {
-        let mut w = vec![0.0; self.width];
-        let mut here = self.slope(&w, true);
+        // The first steps are rough, and a sample of the rows takes them as well as all would.
+        let (zero, is_large) = (vec![0.0; self.width], self.strips.len() >= 4 * SAMPLE * (self.width + 2));
+        let start = is_large.then(|| self.descend(zero.clone(), SAMPLE, 0.1)).flatten();
+        self.descend(start.unwrap_or(zero), 1, 1e-9)
+    }
+
+    /// Steps from `w` towards the minimum for every `stride`th tile, until a step is shorter than `tolerance`.
+    fn descend(&self, mut w: Vec<f64>, stride: usize, tolerance: f64) -> Option<Vec<f64>> {
+        let mut here = self.slope(stride, &w, true);
         let (mut factor, mut length) = (cholesky(&here.hessian, self.width), 1.0);
         for _ in 0..MOST_PASSES {
             let step = solve_with(&factor, &here.gradient);
             let size = dot(&step, &step).sqrt();
             let next: Vec<f64> = w.iter().zip(&step).map(|(w, step)| w - length * step).collect();
-            if size < 1e-9 {
+            if size < tolerance {
                 return Some(next);
             }
             // Close to the minimum the Hessian hardly changes, and it is most of the work.
-            let there = self.slope(&next, size > 1e-2 || length < 1.0);
+            let there = self.slope(stride, &next, size > 1e-2 || length < 1.0);
             // The objective is strongly convex, so a short enough step always lessens the gradient.
             let [before, after] = [&here, &there].map(|slope| dot(&slope.gradient, &slope.gradient));
             if after <= (1.0 - 1e-4 * length) * before {
