@@ -61,7 +61,8 @@ class Frame:
 
 def read_scenes(folder: Path) -> tuple[list[Frame], Array, Array, Array]:
     """The frames of synthetic scenes, and their components' features, targets and groups."""
-    boxes, frames, x, y, groups = pd.read_csv(folder / "boxes.csv"), [], [], [], []
+    boxes, frames, x, y = pd.read_csv(folder / "boxes.csv"), [], [], []
+    groups: list[str] = []
     for group, table in pd.read_csv(folder / "frames.csv").sort_values("timestamp").groupby("group"):
         history: dict[int, list[Array]] = {1: [], 2: []}
         for entry in table.to_dict("records"):

@@ -111,8 +111,8 @@ impl Design {
             let (z, weight, label) = (&tile[..self.width], tile[self.width].0, tile[self.width + 1].0);
             let (mut score, mut residual, mut curvature) = ([0.0; TILE], [0.0; TILE], [0.0; TILE]);
             for (z, w) in z.iter().zip(w) {
-                for i in 0..TILE {
-                    score[i] += w * z.0[i];
+                for (score, z) in score.iter_mut().zip(&z.0) {
+                    *score += w * z;
                 }
             }
             for i in 0..TILE {
