@@ -12,6 +12,9 @@ use crate::rollout::{Estimator, Forecaster};
 use crate::trigger::{AGES, Calibration, CalibrationData, Trigger};
 use crate::{Control, Error, Status};
 
+/// The NMSE at each step, or why there is none.
+type ErrorCurve = Result<Vec<f64>, Status>;
+
 /// What the cells of a group share.
 pub(crate) struct Setting<'a> {
     pub mode: Mode,
@@ -25,7 +28,7 @@ pub(crate) struct Setting<'a> {
     forecasters: BTreeMap<Estimator, Result<Forecaster<'a>, Status>>,
     calibrations: BTreeMap<Estimator, Arc<Option<Calibration>>>,
     /// The error curves of the forecasts, by estimator and bits.
-    curves: BTreeMap<(Estimator, u32), Arc<Result<Vec<f64>, Status>>>,
+    curves: BTreeMap<(Estimator, u32), Arc<ErrorCurve>>,
 }
 
 impl<'a> Setting<'a> {
