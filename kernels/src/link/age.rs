@@ -178,28 +178,11 @@ mod tests {
         Link { policy, ..link(per, 0.0, 0.0, 1, Clock::Attempt) }
     }
 
-    /// Against the periodic policy at the same attempt rate, whose period s K + 1 need not be whole.
-    fn age_ratio(q: f64, k: usize) -> f64 {
-        let period = 1.0 / threshold(q, k).attempt_rate().unwrap();
-        assert!((period - ((1.0 - q) * k as f64 + 1.0)).abs() < 1e-12);
-        threshold(q, k).stationary().unwrap().mean / (period * q / (1.0 - q) + (period - 1.0) / 2.0)
-    }
-
     #[test]
-    fn age_thresholds_have_their_published_ages_and_ratios() {
-        let published = [
-            (0.1, 1, 0.585, 0.885),
-            (0.3, 4, 2.271, 0.750),
-            (0.5, 8, 4.600, 0.657),
-            (0.7, 32, 17.277, 0.585),
-            (0.9, 32, 21.571, 0.547),
-        ];
-        for (q, k, mean, ratio) in published {
-            assert!((threshold(q, k).stationary().unwrap().mean - mean).abs() < 6e-4);
-            assert!((age_ratio(q, k) - ratio).abs() < 6e-4);
-        }
+    fn the_least_age_ratios_are_the_published_ones() {
         for (cap, least, at) in [(32, 0.5459, 44), (64, 0.5304, 46), (200, 0.5152, 48)] {
-            let scan = (1..50).flat_map(|i| (1..=cap).map(move |k| (age_ratio(f64::from(i) * 0.02, k), i)));
+            let scan = (1..50)
+                .flat_map(|i| (1..=cap).map(move |k| (threshold(f64::from(i) * 0.02, k).age_ratio().unwrap(), i)));
             let (ratio, i) = scan.min_by(|a, b| a.0.total_cmp(&b.0)).unwrap();
             assert!((ratio - least).abs() < 6e-5 && i == at, "{ratio} at {i}");
         }

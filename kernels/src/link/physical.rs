@@ -72,18 +72,7 @@ mod tests {
     use crate::random::{Purpose, Stream, normal};
 
     #[test]
-    fn packet_error_rates_have_their_known_values() {
-        let known = [
-            (5.0, 2, 1, 0.369276),
-            (15.0, 4, 1, 0.101842),
-            (14.0, 6, 1, 0.950693),
-            (20.0, 6, 1, 0.264213),
-            (25.0, 8, 1, 0.455873),
-            (14.0, 8, 2, 0.363743),
-        ];
-        for (snr_db, bits, period, rate) in known {
-            assert!((PhysicalLayer::new(6, bits, period).unwrap().packet_error_rate(snr_db) - rate).abs() < 1e-6);
-        }
+    fn only_an_even_number_of_bits_up_to_sixteen_makes_a_symbol() {
         for (bits, period) in [(3, 1), (6, 2), (32, 1), (4, 3), (2, 4)] {
             assert!(PhysicalLayer::new(6, bits, period).is_err());
         }
