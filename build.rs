@@ -1,18 +1,20 @@
-//! With the `torch` feature, tells the program where libtorch is, so that it runs with no library path set.
+//! Watches the files that `wmsweep init` embeds. With the `torch` feature, tells the program where libtorch is,
+//! so that it runs with no library path set.
 
 use std::env;
 use std::path::Path;
 
 fn main() {
+    println!("cargo::rerun-if-changed=grids");
     println!("cargo::rerun-if-env-changed=LIBTORCH");
     if env::var_os("CARGO_FEATURE_TORCH").is_none() {
         return;
     }
-    let Some(torch) = env::var("LIBTORCH").ok().filter(|torch| Path::new(torch).join("lib/libtorch.so").exists())
-    else {
+    let holds_libtorch = |torch: &Path| torch.is_absolute() && torch.join("lib/libtorch.so").exists();
+    let Some(torch) = env::var("LIBTORCH").ok().filter(|torch| holds_libtorch(Path::new(torch))) else {
         println!(
             "cargo::error=the `torch` feature needs PyTorch 2.11.0: run scripts/build-torch, or set LIBTORCH to the \
-             folder of that `torch` package"
+             absolute path of that `torch` package"
         );
         return;
     };

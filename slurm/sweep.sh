@@ -7,10 +7,9 @@
 #
 # GRID defaults to grids/sweep.toml and DIR to results/<the grid's name>; each OPTION goes to `wmsweep run`.
 # Partition, account, time, memory and GPUs are ordinary sbatch flags. docs/clusters.md has the rest.
-# --ntasks has a default here because Slurm takes --gpus-per-task only beside it.
+# No count of tasks or nodes is set here, because each would beat or bend some of those flags.
 #
 #SBATCH --job-name=wmsweep
-#SBATCH --ntasks=1
 #SBATCH --requeue
 #SBATCH --open-mode=append
 #SBATCH --signal=B:USR1@60
@@ -37,16 +36,18 @@ wmsweep=${WMSWEEP:-$(command -v wmsweep)}
 [[ $wmsweep ]] || wmsweep=$(checkout)/target/release/wmsweep
 [[ -x $wmsweep || ${WMSWEEP:-} ]] || wmsweep=target/release/wmsweep
 if ! command -v "$wmsweep" >/dev/null; then
-  say "cannot find wmsweep; build it with 'cargo build --release', put it on the PATH, or set WMSWEEP to it"
+  say "cannot find wmsweep; put it on the PATH, set WMSWEEP to it, or build it with 'cargo build --release'"
   exit 2
 fi
 
 command=("$wmsweep" run "$grid" --out "$dir" "$@")
 [[ ${SLURM_ARRAY_TASK_ID:-} ]] && command+=(--slurm-array)
 if [[ ${SLURM_GPUS_ON_NODE:-0} != 0 || ${SLURM_JOB_GPUS:-} ]]; then
-  [[ ${WMSWEEP_BACKEND:-} || " $* " == *" --backend"[\ =]* ]] || export WMSWEEP_DEVICE=${WMSWEEP_DEVICE:-cuda}
+  export WMSWEEP_DEFAULT_DEVICE=cuda
 fi
-if ((${SLURM_NTASKS:-1} > 1)); then
+# Slurm leaves SLURM_NTASKS unset where other flags imply the count.
+tasks_a_node=${SLURM_NTASKS_PER_NODE:-$((${SLURM_NTASKS_PER_GPU:-0} * ${SLURM_GPUS_ON_NODE:-0}))}
+if ((${SLURM_NTASKS:-$((${SLURM_JOB_NUM_NODES:-1} * (tasks_a_node ? tasks_a_node : 1)))} > 1)); then
   # Since Slurm 22.05 srun does not inherit --cpus-per-task.
   srun="srun --mpi=pmix --kill-on-bad-exit${SLURM_CPUS_PER_TASK:+ --cpus-per-task=$SLURM_CPUS_PER_TASK}"
   read -ra launcher <<<"${WMSWEEP_LAUNCHER:-$srun}"

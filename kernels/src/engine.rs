@@ -108,10 +108,24 @@ impl<B: Backend> Engine for B {
 pub struct Appetite {
     /// Models that one call to [`Engine::train`] should hold.
     pub models: usize,
-    /// Episodes, over all cells and groups, that one call to [`Engine::closed_loop`] should hold at least.
+    /// Episodes, over all cells and groups, that one call to [`Engine::closed_loop`] should hold, unless they take long.
     pub episodes: usize,
+    /// The bytes that the models or the episodes of one call may take together, if they are all held at once.
+    pub bytes: Option<f64>,
     /// Whether each thread should make calls of its own. Otherwise one call at a time fills the device.
     pub call_per_thread: bool,
+}
+
+impl Appetite {
+    /// The calls that a process of so many threads should make at once.
+    pub fn calls(&self, threads: usize) -> usize {
+        if self.call_per_thread { threads } else { 1 }
+    }
+
+    /// The bytes of a call, at most, if its largest cell or training needs `largest` on its own.
+    pub fn task_bytes(&self, largest: f64) -> f64 {
+        largest + self.bytes.unwrap_or(0.0)
+    }
 }
 
 /// The caller's hold on a running call.
@@ -123,6 +137,8 @@ pub struct Control<'a> {
     pub checkpoint_every: Duration,
     /// Receives the index of a training job and the state that it can resume from.
     pub checkpoint: &'a (dyn Fn(usize, &Checkpoint) + Sync),
+    /// Receives the index of a training job and its result, as soon as there is one.
+    pub trained: &'a (dyn Fn(usize, &Trained) + Sync),
     /// Receives the index of a training job and the share of it that is done.
     pub progress: &'a (dyn Fn(usize, f64) + Sync),
     /// Supplies the agent of a [`crate::Behaviour::Ppo`]: a stored one, or one from [`Agent::train`], which uses
@@ -139,6 +155,7 @@ impl Control<'_> {
             stop: &NEVER,
             checkpoint_every: Duration::MAX,
             checkpoint: &|_, _| {},
+            trained: &|_, _| {},
             progress: &|_, _| {},
             agent: &|ppo| AGENTS.get(format!("{ppo:?}"), || Agent::train(ppo, InstructionSet::best(), &NEVER)),
         }

@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
-use wmsweep_kernels::{CpuEngine, Engine, InstructionSet, NUMERICS_VERSION};
+use wmsweep_kernels::{CpuEngine, Engine, Hardware, InstructionSet, NUMERICS_VERSION};
 
 use crate::error::{bad_input, refuse};
 use crate::identity::Numerics;
+use crate::machine::Seat;
 
 /// What does the arithmetic.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
@@ -102,10 +103,12 @@ impl Backend {
         Numerics { backend: backend.to_owned(), device: device.to_owned(), version: NUMERICS_VERSION }
     }
 
-    /// The flags that choose it, unless it is the default.
-    pub fn flags(self) -> Option<String> {
-        let Backend::Torch(device) = self else { return None };
-        Some(format!("--backend torch --device {}", String::from(device)))
+    /// The flags that choose it, whatever the grid file says.
+    pub fn flags(self) -> String {
+        match self {
+            Backend::Cpu => "--backend cpu --device cpu".to_owned(),
+            Backend::Torch(device) => format!("--backend torch --device {}", String::from(device)),
+        }
     }
 
     /// Whether it uses a GPU.
@@ -113,20 +116,22 @@ impl Backend {
         matches!(self, Backend::Torch(Device::Cuda(_)))
     }
 
-    /// Multiply-adds a second that one call to the engine gets through, roughly. It only sizes shards and calls.
-    pub fn nominal_rate(self) -> f64 {
-        match self {
-            Backend::Cpu => 5e10,
-            Backend::Torch(Device::Cpu) => 2e10,
-            Backend::Torch(Device::Cuda(_)) => 5e12,
-        }
-    }
-
-    /// Builds the engine for a process that is the `local_rank`-th of its job on this machine.
-    pub fn open(self, local_rank: usize) -> Result<Arc<dyn Engine>> {
+    /// Builds the engine for a process with this share of its machine.
+    pub fn open(self, seat: Seat) -> Result<Arc<dyn Engine>> {
         match self {
             Backend::Cpu => Ok(Arc::new(CpuEngine::new(instruction_set()?))),
-            Backend::Torch(device) => torch(device, local_rank),
+            Backend::Torch(device) => torch(device, seat),
+        }
+    }
+}
+
+impl Numerics {
+    /// What its work is costed for.
+    pub fn hardware(&self) -> Hardware {
+        match (self.backend.as_str(), self.device.as_str()) {
+            ("torch", "cuda") => Hardware::TorchOnGpu,
+            ("torch", _) => Hardware::TorchOnCpu,
+            _ => Hardware::Simd,
         }
     }
 }
@@ -140,18 +145,22 @@ pub fn instruction_set() -> Result<InstructionSet> {
 }
 
 #[cfg(feature = "torch")]
-fn torch(device: Device, local_rank: usize) -> Result<Arc<dyn Engine>> {
+fn torch(device: Device, seat: Seat) -> Result<Arc<dyn Engine>> {
     use wmsweep_kernels::{Gpu, TorchEngine};
     let engine = match device {
         Device::Cpu => TorchEngine::on_cpu(instruction_set()?),
         Device::Cuda(index) => {
-            TorchEngine::on_gpu(index.map_or(Gpu::ForRank(local_rank), Gpu::Exactly), instruction_set()?)
+            let gpu = index.map_or(Gpu::ForRank(seat.local_rank.unwrap_or(0)), Gpu::Exactly);
+            TorchEngine::on_gpu(gpu, seat.memory_beside(Hardware::TorchOnGpu), instruction_set()?)
         }
     };
     Ok(Arc::new(engine.map_err(|error| bad_input(anyhow::anyhow!("{error} (on {})", crate::machine::host())))?))
 }
 
 #[cfg(not(feature = "torch"))]
-fn torch(_: Device, _: usize) -> Result<Arc<dyn Engine>> {
-    refuse!("this wmsweep was built without the torch back end; `scripts/build-torch` installs libtorch and builds it")
+fn torch(_: Device, _: Seat) -> Result<Arc<dyn Engine>> {
+    let build = crate::words::build_command(cfg!(feature = "mpi"), true);
+    refuse!(
+        "this wmsweep was built without the torch back end; in its source folder, `{build}` installs libtorch and builds it"
+    )
 }

@@ -12,7 +12,9 @@ use arrow::array::{ArrayRef, RecordBatch, StringArray};
 use arrow::compute::concat_batches;
 use serde::{Deserialize, Serialize};
 use tracing::debug;
-use wmsweep_kernels::{Behaviour, Checkpoint, Control, Engine, Error as EngineError, Model, Ppo, TrainJob};
+use wmsweep_kernels::{
+    Appetite, Behaviour, Checkpoint, Control, Engine, Error as EngineError, Model, NOMINAL_RATE, Ppo, TrainJob, Trained,
+};
 
 use crate::agents;
 use crate::identity::Id;
@@ -25,6 +27,8 @@ use crate::studies::{Group, Tools, specs};
 const STORE_EVERY: Duration = Duration::from_secs(50);
 /// The length of one call to the engine, in seconds at the nominal rate. A stop loses the call that it interrupts.
 const CALL_SECONDS: f64 = 1.0;
+/// A call grows up to this length to hold the episodes that fill the engine.
+const LONGEST_CALL_SECONDS: f64 = 15.0;
 /// Bounds the memory of a call whose cells cost next to nothing.
 const CALL_CELLS: usize = 2048;
 /// How often a shard's failed calls are halved. It bounds the retries where every cell fails.
@@ -53,8 +57,6 @@ pub struct Executor {
     pub part_folder: String,
     /// What computes.
     pub engine: Arc<dyn Engine>,
-    /// Its nominal multiply-adds a second.
-    pub rate: f64,
 }
 
 /// The cells of one call to the engine.
@@ -64,6 +66,7 @@ pub struct Call {
     keys: Vec<GroupKey>,
     cost: f64,
     episodes: usize,
+    bytes: f64,
     /// What the last group shares, less the work of its cells so far.
     unpaid: f64,
     agents: Vec<Ppo>,
@@ -83,8 +86,20 @@ impl Call {
         self.cost += demand.own;
         self.unpaid -= demand.own;
         self.episodes += demand.episodes;
+        self.bytes += demand.held;
         self.keys.push(key);
         self.cells.push(cell);
+    }
+
+    /// Whether it is long enough, and keeps an engine with this appetite busy or would grow too long for that.
+    fn is_long_enough(&self, appetite: Appetite) -> bool {
+        let seconds = if self.episodes >= appetite.episodes { CALL_SECONDS } else { LONGEST_CALL_SECONDS };
+        self.cost >= seconds * NOMINAL_RATE
+    }
+
+    /// Whether its memory allows no further cell. The engine needs the other half of its bytes for a batch.
+    fn is_full(&self, appetite: Appetite) -> bool {
+        self.cells.len() >= CALL_CELLS || appetite.bytes.is_some_and(|bytes| self.bytes >= bytes / 2.0)
     }
 
     fn split_off_half(&mut self) -> Call {
@@ -176,14 +191,18 @@ impl Executor {
         }
 
         let unstorable = Mutex::new(Ok(()));
-        let checkpoint = |job: usize, state: &Checkpoint| {
-            if let Err(error) = self.store.write_checkpoint(ids[job], by_epoch, &state.to_bytes()) {
+        let keep = |stored: Result<()>| {
+            if let Err(error) = stored {
                 *unstorable.lock().expect("no panic while it is held") = Err(error);
                 stop.store(true, Ordering::Relaxed);
             }
         };
+        let checkpoint =
+            |job: usize, state: &Checkpoint| keep(self.store.write_checkpoint(ids[job], by_epoch, &state.to_bytes()));
+        // At once, since the other models of a stack may have long to go.
+        let trained = |job: usize, trained: &Trained| keep(self.publish(ids[job], trained));
         let progress = |job: usize, share: f64| {
-            // A stack's models advance together.
+            // A stack's models advance together, and its first is the last to end.
             if job == 0 {
                 progress(share)
             }
@@ -192,24 +211,24 @@ impl Executor {
             stop,
             checkpoint_every: STORE_EVERY,
             checkpoint: &checkpoint,
+            trained: &trained,
             progress: &progress,
             agent: &agents::supplier(&self.store, stop),
         };
-        let mut ending = Ok(());
-        for (&id, trained) in ids.iter().zip(self.engine.train(jobs, &control)) {
-            match trained {
-                Ok(trained) => {
-                    if by_epoch {
-                        let losses = trained.epochs.iter().map(|epoch| [Some(epoch.train_loss), epoch.val_loss]);
-                        self.store.write_losses(id, &losses.collect::<Vec<_>>())?;
-                    }
-                    self.store.publish_model(id, &trained.model.to_safetensors())?;
-                    self.store.remove_checkpoint(id, by_epoch);
-                }
-                Err(error) => ending = Err(error.into()),
-            }
+        let ending = self.engine.train(jobs, &control).into_iter().try_for_each(|trained| trained.map(drop));
+        unstorable.into_inner().expect("no panic while it is held")?;
+        Ok(ending?)
+    }
+
+    fn publish(&self, id: Id, trained: &Trained) -> Result<()> {
+        let by_epoch = self.experiment.wants_losses();
+        if by_epoch {
+            let losses = trained.epochs.iter().map(|epoch| [Some(epoch.train_loss), epoch.val_loss]);
+            self.store.write_losses(id, &losses.collect::<Vec<_>>())?;
         }
-        unstorable.into_inner().expect("no panic while it is held").and(ending)
+        self.store.publish_model(id, &trained.model.to_safetensors())?;
+        self.store.remove_checkpoint(id, by_epoch);
+        Ok(())
     }
 
     /// The stored model, so that every process uses the same one even on a back end whose bits vary.
@@ -228,15 +247,14 @@ impl Executor {
     fn shard(&self, points: &[u32], stop: &AtomicBool, progress: &(dyn Fn(f64) + Sync)) -> Result<()> {
         debug!("computing a shard of {} cells", points.len());
         let control = Control { stop, agent: &agents::supplier(&self.store, stop), ..Control::none() };
-        let least_episodes = self.engine.appetite().episodes;
+        let appetite = self.engine.appetite();
         let (mut finished, mut stored_at, mut ending) = (Vec::new(), Instant::now(), Ok(()));
         let (mut call, mut halvings) = (Call::default(), 0);
         for (taken, &point) in (1..).zip(points) {
             call.push(&self.experiment, self.experiment.grid.cell(point));
-            let is_full = call.cost >= CALL_SECONDS * self.rate
-                && call.episodes >= least_episodes
+            let may_end = call.is_long_enough(appetite)
                 && points.get(taken).is_none_or(|&next| !call.should_take(&self.experiment, next));
-            if !is_full && call.cells.len() < CALL_CELLS && taken < points.len() {
+            if !may_end && !call.is_full(appetite) && taken < points.len() {
                 continue;
             }
             let (mut calls, started) = (vec![std::mem::take(&mut call)], Instant::now());

@@ -17,7 +17,7 @@ pub mod grid;
 pub mod identity;
 pub mod launch;
 mod logging;
-mod machine;
+pub mod machine;
 pub mod options;
 pub mod params;
 pub mod plan;

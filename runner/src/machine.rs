@@ -2,6 +2,38 @@
 
 use std::path::Path;
 
+use wmsweep_kernels::Hardware;
+
+/// One process's share of its machine.
+#[derive(Clone, Copy)]
+pub struct Seat {
+    /// Its CPUs.
+    pub threads: usize,
+    /// Its number among the processes of its job on this machine, if a launcher has given it one.
+    pub local_rank: Option<usize>,
+    /// How many those are.
+    pub neighbours: usize,
+}
+
+impl Seat {
+    /// The share of a process that is no rank of an MPI job.
+    pub fn alone() -> Seat {
+        let step = |name| variable(&[name]).unwrap_or(1).max(1);
+        Seat {
+            threads: cpus(),
+            local_rank: variable(&["OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "SLURM_LOCALID"]),
+            neighbours: step("SLURM_STEP_NUM_TASKS").div_ceil(step("SLURM_STEP_NUM_NODES")),
+        }
+    }
+
+    /// The bytes that are left to it beside the libraries of `hardware`. Those are partly files that the system can
+    /// drop, so they never count for more than half.
+    pub fn memory_beside(&self, hardware: Hardware) -> f64 {
+        let share = memory().map_or(f64::INFINITY, |bytes| bytes as f64 / self.neighbours as f64);
+        (share - hardware.library_bytes()).max(share / 2.0)
+    }
+}
+
 /// The number in the first of these environment variables that holds one.
 pub fn variable(names: &[&str]) -> Option<usize> {
     names.iter().find_map(|name| std::env::var(name).ok()?.parse().ok())
@@ -35,26 +67,59 @@ pub fn use_threads(threads: usize) {
     let _ = rayon::ThreadPoolBuilder::new().num_threads(threads).build_global();
 }
 
-/// Whether Slurm has given this job a GPU here.
-pub fn has_allocated_gpu() -> bool {
-    variable(&["SLURM_GPUS_ON_NODE"]).is_some_and(|gpus| gpus > 0)
-        || ["SLURM_JOB_GPUS", "SLURM_STEP_GPUS"].iter().any(|name| std::env::var(name).is_ok_and(|ids| !ids.is_empty()))
+/// The GPUs that Slurm has given this job here.
+pub fn allocated_gpus() -> usize {
+    let listed = |name| Some(std::env::var(name).ok()?.split_terminator(',').count());
+    variable(&["SLURM_GPUS_ON_NODE"])
+        .or_else(|| listed("SLURM_STEP_GPUS"))
+        .or_else(|| listed("SLURM_JOB_GPUS"))
+        .unwrap_or(0)
 }
 
-/// The machine's memory in bytes, or its control group's limit if that is lower. `None` where there is no `/proc`.
+/// The machine's memory in bytes, or what its control group or Slurm allows if that is less.
 pub fn memory() -> Option<u64> {
     let read = |path: &Path| std::fs::read_to_string(path).ok();
-    let meminfo = read(Path::new("/proc/meminfo"))?;
-    let kibibytes: u64 = meminfo.strip_prefix("MemTotal:")?.split_whitespace().next()?.parse().ok()?;
+    let kibibytes = read(Path::new("/proc/meminfo"))
+        .and_then(|meminfo| meminfo.strip_prefix("MemTotal:")?.split_whitespace().next()?.parse::<u64>().ok());
     let groups = read(Path::new("/proc/self/cgroup")).unwrap_or_default();
-    let limits = groups.lines().filter_map(|line| line.strip_prefix("0::/")).flat_map(|group| {
-        let limit = |group| read(&Path::new("/sys/fs/cgroup").join(group).join("memory.max"))?.trim().parse().ok();
+    let limits = groups.lines().filter_map(memory_group).flat_map(|(root, group, file)| {
+        let limit = move |group| read(&Path::new(root).join(group).join(file))?.trim().parse().ok();
         Path::new(group).ancestors().filter_map(limit)
     });
-    limits.chain([kibibytes * 1024]).min()
+    limits.chain(kibibytes.map(|kibibytes| kibibytes * 1024)).chain(allocated_memory()).min()
 }
 
-/// This process's number among those of its job on this machine, as mpirun or srun tells it.
-pub fn local_rank() -> Option<usize> {
-    variable(&["OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "SLURM_LOCALID"])
+/// For a line of `/proc/self/cgroup` that concerns memory: the hierarchy's root, the group, and the file of its limit.
+fn memory_group(line: &str) -> Option<(&str, &str, &str)> {
+    match line.split_once(':')?.1.split_once(":/")? {
+        ("", group) => Some(("/sys/fs/cgroup", group, "memory.max")),
+        (controllers, group) => (controllers.split(',').any(|name| name == "memory")).then_some((
+            "/sys/fs/cgroup/memory",
+            group,
+            "memory.limit_in_bytes",
+        )),
+    }
+}
+
+/// The bytes that Slurm has given this job here. Some sites enforce them by polling, with no control group.
+fn allocated_memory() -> Option<u64> {
+    let each = |name, count: usize| Some(variable(&[name])?.saturating_mul(count));
+    let mebibytes = each("SLURM_MEM_PER_NODE", 1)
+        .or_else(|| each("SLURM_MEM_PER_CPU", variable(&["SLURM_CPUS_ON_NODE"])?))
+        .or_else(|| each("SLURM_MEM_PER_GPU", allocated_gpus()))?;
+    // --mem=0 asks for the whole node.
+    (mebibytes > 0).then(|| (mebibytes as u64).saturating_mul(1 << 20))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::memory_group;
+
+    #[test]
+    fn both_versions_of_control_groups_are_read() {
+        assert_eq!(memory_group("0::/job_7/step_0"), Some(("/sys/fs/cgroup", "job_7/step_0", "memory.max")));
+        let first = ("/sys/fs/cgroup/memory", "slurm/job_7", "memory.limit_in_bytes");
+        assert_eq!(memory_group("4:memory:/slurm/job_7"), Some(first));
+        assert_eq!(memory_group("3:cpu,cpuacct:/slurm/job_7"), None);
+    }
 }

@@ -1,4 +1,5 @@
-//! Run options. They come from the top of the grid file, `WMSWEEP_*` variables and flags; the later one wins.
+//! Run options. They come from the job script, the top of the grid file, `WMSWEEP_*` variables and flags; the later
+//! one wins.
 
 use std::num::NonZeroU16;
 
@@ -13,6 +14,9 @@ use crate::grid::GridFile;
 
 /// The options' names.
 pub const NAMES: [&str; 3] = ["threads", "backend", "device"];
+/// How the variables start: those that override a grid file, and the one that any choice overrides.
+const CHOSEN: &str = "WMSWEEP_";
+const DEFAULT: &str = "WMSWEEP_DEFAULT_";
 
 /// How to run, as opposed to what.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, clap::Args)]
@@ -32,7 +36,7 @@ pub struct Options {
 }
 
 impl Options {
-    /// These flags, over the environment, over the grid file.
+    /// These flags, over the environment, over the grid file, over the job script's choice of device.
     pub fn layered(self, file: Option<&GridFile>) -> Result<Options> {
         let mut layers = Figment::new();
         if let Some(file) = file {
@@ -42,11 +46,24 @@ impl Options {
                 bad_input(anyhow!("{}: `{}`: {}", file.path().display(), error.path.join("."), error.kind))
             })?;
         }
-        layers
-            .merge(Env::prefixed("WMSWEEP_").only(&NAMES))
-            .merge(Serialized::defaults(self))
-            .extract()
-            .map_err(|error| bad_input(anyhow!("WMSWEEP_{}: {}", error.path.join("_").to_uppercase(), error.kind)))
+        let extract = |layers: Figment, prefix: &str| {
+            layers
+                .extract::<Options>()
+                .map_err(|error| bad_input(anyhow!("{prefix}{}: {}", error.path.join("_").to_uppercase(), error.kind)))
+        };
+        let mut options =
+            extract(layers.merge(Env::prefixed(CHOSEN).only(&NAMES)).merge(Serialized::defaults(self)), CHOSEN)?;
+        if options.device.is_none() && options.backend != Some(Library::Cpu) {
+            options.device = extract(Figment::from(Env::prefixed(DEFAULT).only(&["device"])), DEFAULT)?.device;
+        }
+        Ok(options)
+    }
+
+    /// The flags with which a later command on `file` chooses the same back end, unless it does so with none.
+    pub fn flags(&self, file: &GridFile) -> Result<Option<String>> {
+        let (backend, in_file) = (self.backend()?, file.options());
+        let is_default = backend == Backend::Cpu && in_file["backend"].is_null() && in_file["device"].is_null();
+        Ok((!is_default).then(|| backend.flags()))
     }
 
     /// The back end that they choose.

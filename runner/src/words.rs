@@ -1,6 +1,7 @@
 //! The wording that messages share.
 
 use std::ffi::OsStr;
+use std::path::{PathBuf, absolute};
 
 /// A count with its thousands marked.
 pub fn count(number: impl TryInto<u64>) -> String {
@@ -39,4 +40,17 @@ pub fn quoted(text: impl AsRef<OsStr>) -> String {
 /// This program, as it was called.
 pub fn program() -> String {
     std::env::args_os().next().map_or("wmsweep".to_owned(), quoted)
+}
+
+/// This program, as it can be called from any working directory: its bare name if it was found on the PATH.
+pub fn program_path() -> std::io::Result<PathBuf> {
+    let program = PathBuf::from(std::env::args_os().next().unwrap_or_else(|| "wmsweep".into()));
+    if program.components().count() == 1 { Ok(program) } else { absolute(program) }
+}
+
+/// The command that builds wmsweep with these features.
+#[cfg(not(all(feature = "mpi", feature = "torch")))]
+pub fn build_command(mpi: bool, torch: bool) -> String {
+    let command = if torch { "scripts/build-torch" } else { "cargo build --release" };
+    format!("{command}{}", if mpi { " --features mpi" } else { "" })
 }

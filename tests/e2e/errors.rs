@@ -182,6 +182,7 @@ fn a_write_that_fails_stops_the_run_with_the_path_and_the_command() {
 fn a_build_without_mpi_refuses_to_run_under_mpirun() {
     let sandbox = Sandbox::new();
     let mut command = sandbox.write("grid.toml", LINK).command("run grid.toml --out out");
-    exits(command.env("OMPI_COMM_WORLD_SIZE", "2"), 2).says(&["cargo build --release --features mpi"]);
+    let build = if cfg!(feature = "torch") { "scripts/build-torch" } else { "cargo build --release" };
+    exits(command.env("OMPI_COMM_WORLD_SIZE", "2"), 2).says(&[&format!("{build} --features mpi")]);
     assert!(!sandbox.path("out").exists());
 }

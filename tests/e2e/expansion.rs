@@ -7,10 +7,10 @@ use proptest::option;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value as Json, json};
-use wmsweep::backend::Backend;
+use wmsweep::backend::{Backend, Device};
 use wmsweep::grid::Grid;
 use wmsweep::params::Param;
-use wmsweep::plan::{Experiment, Sizing, Sweep, Task, cut_slices, cut_tasks};
+use wmsweep::plan::{Experiment, Planned, Sizing, Sweep, Task, cut_slices, cut_tasks};
 use wmsweep::store::{FORMAT, Frozen, Store};
 use wmsweep_kernels::Appetite;
 
@@ -28,8 +28,54 @@ fn table(axes: &Axes) -> Json {
 }
 
 fn sweep(grid: Json) -> Sweep {
-    let frozen = Frozen { format: FORMAT, name: "grid".to_owned(), numerics: Backend::Cpu.numerics(), grid };
+    sweep_on(Backend::Cpu, grid)
+}
+
+fn sweep_on(backend: Backend, grid: Json) -> Sweep {
+    let frozen = Frozen { format: FORMAT, name: "grid".to_owned(), numerics: backend.numerics(), grid };
     Sweep::new(Experiment::thaw(&frozen).unwrap())
+}
+
+/// The trainings and the shards of a closed-loop grid, for one worker of the torch back end.
+fn torch_tasks(device: Device, grid: Json) -> (Sweep, [Vec<Vec<u32>>; 2]) {
+    let sweep = sweep_on(Backend::Torch(device), json!({ "study": "closed-loop", "grid": grid }));
+    let empty = tempfile::tempdir().unwrap();
+    let store = Store::look(empty.path()).unwrap();
+    let pending = sweep.pending(&store, &sweep.survey(&store).unwrap(), sweep.all()).unwrap();
+    let sizing = Sizing { workers: 1, appetite: sweep.experiment.numerics.hardware().appetite() };
+    let mut kinds = [Vec::new(), Vec::new()];
+    for Planned { task, .. } in cut_tasks(&sweep, &pending, sizing) {
+        match task {
+            Task::Train(points) => kinds[0].push(points),
+            Task::Shard(points) => kinds[1].push(points),
+        }
+    }
+    (sweep, kinds)
+}
+
+#[test]
+fn stacks_hold_one_shape_and_fit_in_memory() {
+    let grid = json!({ "seed": { "from": 1, "to": 100 }, "hidden": [32, 64, 128, 1024] });
+    let (sweep, [stacks, _]) = torch_tasks(Device::Cuda(None), grid);
+    let hidden = |point| sweep.experiment.grid.cell(point).int::<usize>(Param::Hidden);
+    assert!(stacks.iter().all(|stack| stack.iter().all(|&point| hidden(point) == hidden(stack[0]))));
+    assert_eq!(stacks.iter().filter(|stack| stack.len() == 100).count(), 3, "each small shape is one stack");
+    // Three square layers, each with its gradient and two moments, in 4 GB.
+    assert!(stacks.iter().all(|stack| stack.len() * 3 * hidden(stack[0]).pow(2) * 4 * 4 < 4_000_000_000));
+}
+
+#[test]
+fn shards_on_tensors_pay_for_the_model_on_every_step() {
+    for (device, multiply_adds_a_second, steps) in [(Device::Cpu, 5e10, 300.0), (Device::Cuda(None), 1e13, 30_000.0)] {
+        // With a period of 1 and no loss, the CPU back end never calls the model.
+        let grid = json!({ "steps": steps, "episodes": 1000, "model_seed": 0, "seed": { "from": 1, "to": 1000 } });
+        let (_, [_, shards]) = torch_tasks(device, grid);
+        let longest = shards.iter().map(Vec::len).max().unwrap() as f64;
+        assert!(
+            longest > 1.0 && longest * 1000.0 * steps * 67_328.0 / multiply_adds_a_second < 60.0,
+            "{longest} cells"
+        );
+    }
 }
 
 proptest! {
@@ -73,9 +119,10 @@ proptest! {
     }
 
     #[test]
-    fn every_cut_covers_each_cell_once(axes in axes(), workers in 1..40usize, stack in 1..4usize, rate in 1e7..1e12) {
+    fn every_cut_covers_each_cell_once(axes in axes(), workers in 1..40usize, stack in 1..4usize, episodes in 1..300_000) {
         let mut grid = table(&axes);
         grid["estimator"] = json!(["model", "hold"]);
+        (grid["episodes"], grid["hidden"]) = (json!(episodes), json!([64, 128]));
         let sweep = sweep(json!({ "study": "closed-loop", "grid": grid }));
         let empty = tempfile::tempdir().unwrap();
         let store = Store::look(empty.path()).unwrap();
@@ -86,8 +133,8 @@ proptest! {
             sweep.experiment.model_id(&cell, &sweep.experiment.demand(&cell))
         };
 
-        let appetite = Appetite { models: stack, episodes: 48, call_per_thread: true };
-        let tasks = cut_tasks(&sweep, &pending, Sizing { workers, rate, appetite });
+        let appetite = Appetite { models: stack, episodes: 48, bytes: Some(3e7), call_per_thread: true };
+        let tasks = cut_tasks(&sweep, &pending, Sizing { workers, appetite });
         let (mut computed, mut trained) = (Vec::<u32>::new(), Vec::new());
         for planned in &tasks {
             match (&planned.task, planned.after.map(|after| &tasks[after].task)) {
@@ -105,6 +152,7 @@ proptest! {
         }
         computed.sort_unstable();
         prop_assert_eq!(&computed, &sweep.cells.points);
+        trained.sort_unstable_by_key(|&id| sweep.work.models.iter().position(|model| Some(model.id) == id));
         prop_assert_eq!(trained, sweep.work.models.iter().map(|model| Some(model.id)).collect::<Vec<_>>());
 
         let ends: Vec<_> = cut_slices(&sweep, &survey, &pending, workers).iter().map(|slice| slice.end).collect();

@@ -226,6 +226,22 @@ fn verify_finds_a_cell_that_was_computed_wrongly() {
 }
 
 #[test]
+fn verify_misses_a_model_that_a_row_names() {
+    let sandbox = Sandbox::new();
+    let grid = format!("{SMALL}epochs = 1");
+    let file = |id: &str| format!("out/models/{id}.safetensors");
+    let trained = file(sandbox.run(&grid, "out").texts("model_id")[0]);
+    sandbox.write("given.safetensors", sandbox.read(&trained));
+    for id in sandbox.run(&format!("{grid}\n[[arm]]\n[[arm]]\nweights = 'given.safetensors'"), "out").texts("model_id")
+    {
+        fs::remove_file(sandbox.path(&file(id))).unwrap();
+        assert!(sandbox.fails("verify out", 1, &["lacks 1 model", "wmsweep run"]).stdout.contains(&file(id)));
+        sandbox.ok("run grid.toml --out out");
+        assert_eq!(sandbox.json("verify out")["sound"], true);
+    }
+}
+
+#[test]
 fn runs_on_one_folder_at_once_neither_corrupt_nor_duplicate() {
     let sandbox = Sandbox::new();
     sandbox.run(&busy_grid(), "whole");

@@ -1,5 +1,6 @@
 //! End-to-end tests, through the binary.
 
+mod allocation;
 mod analysis;
 mod cluster;
 mod common;

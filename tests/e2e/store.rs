@@ -6,7 +6,7 @@ use wmsweep::params::{Param, Unset};
 use wmsweep::store::open_results;
 use wmsweep_kernels::Env;
 
-use crate::common::{SMALL, Sandbox};
+use crate::common::{SMALL, Sandbox, exits};
 
 fn grid(axes: &str) -> String {
     format!("{SMALL}epochs = 2\nepisodes = 5\n{axes}\n")
@@ -136,6 +136,25 @@ fn an_unfinished_run_has_a_status_and_a_partial_table_but_no_results() {
     fs::remove_file(sandbox.path("out/results.parquet")).unwrap();
     sandbox.ok("collect out");
     assert_eq!(sandbox.read("out/results.parquet"), table);
+}
+
+#[test]
+fn the_command_that_continues_follows_a_folder_that_was_copied_or_moved() {
+    let sandbox = Sandbox::new();
+    sandbox.write("old/grid.toml", format!("backend = 'torch'\n{}", grid("seed = [0, 1]")));
+    sandbox.ok("run old/grid.toml --out old/out --task 0/2 --backend cpu");
+    let shell = |line: &str| exits(sandbox.program("sh").args(["-c", line]), 0);
+    let continues = |out: &str| {
+        let status = exits(sandbox.command("status --format json").arg(out), 0).stdout;
+        shell(serde_json::from_str::<serde_json::Value>(&status).unwrap()["continue"].as_str().unwrap())
+            .says(&["to do: 1 model and 1 cell"]);
+        assert_eq!(sandbox.table(&format!("{out}/results.parquet")).len(), 2);
+    };
+    shell("cp -RP old/out 'a copy'");
+    continues("a copy");
+    shell("mv old new");
+    continues("new/out");
+    assert!(!sandbox.path("old").exists());
 }
 
 #[test]

@@ -10,7 +10,7 @@ fn a_build_without_torch_says_how_to_get_one() {
         sandbox.write("grid.toml", SMALL).fails(
             &format!("run grid.toml --out out {flags}"),
             2,
-            &["scripts/build-torch"],
+            &[if cfg!(feature = "mpi") { "`scripts/build-torch --features mpi`" } else { "`scripts/build-torch`" }],
         );
         assert!(!sandbox.path("out").exists());
     }
@@ -22,7 +22,7 @@ pub mod built {
 
     use super::*;
     use crate::common::{Rows, exits};
-    use crate::faults::Watched;
+    use crate::faults::{Watched, until};
 
     pub fn grid() -> String {
         format!(
@@ -77,10 +77,18 @@ pub mod built {
     }
 
     #[test]
+    fn a_model_is_stored_while_the_rest_of_its_stack_still_trains() {
+        let sandbox = Sandbox::new();
+        sandbox.write("grid.toml", format!("{SMALL}epochs = [1, 100000000]"));
+        let _run = Watched::spawn(&mut sandbox.command("run grid.toml --out out --backend torch --threads 1"));
+        until("a model is stored", || sandbox.files("out/models").into_iter().find(|path| path.extension().is_some()));
+    }
+
+    #[test]
     fn a_gpu_that_is_not_there_is_an_error_before_any_work() {
         let sandbox = Sandbox::new();
         let mut command = sandbox.write("grid.toml", SMALL).command("run grid.toml --out out --device cuda");
-        exits(command.env("CUDA_VISIBLE_DEVICES", ""), 2).says(&["cannot use a GPU", "nvidia-smi", "--gpus-per-task"]);
+        exits(command.env("CUDA_VISIBLE_DEVICES", ""), 2).says(&["cannot use a GPU", "nvidia-smi", "--gpus=1"]);
         assert!(!sandbox.path("out").exists());
     }
 

@@ -19,7 +19,7 @@ use crate::trigger::Signal;
 use crate::{Control, Error};
 
 /// The episodes of a full tile.
-pub(super) const TILE_EPISODES: usize = 512;
+pub(crate) const TILE_EPISODES: usize = 512;
 /// Tiles of long episodes or long delays are narrower, so that they keep no more than this many numbers.
 const TILE_NUMBERS: usize = 1 << 20;
 

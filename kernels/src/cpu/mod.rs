@@ -6,6 +6,7 @@ mod loss;
 mod predictor;
 mod strip;
 
+pub(crate) use flight::TILE_EPISODES;
 pub(crate) use predictor::{Packed, Predictor};
 use rayon::prelude::*;
 
@@ -14,7 +15,7 @@ use crate::engine::{Backend, Host};
 use crate::rollout::{Predictions, RollOut};
 use crate::simd::{InstructionSet, with_isa};
 use crate::training::{Course, TrainJob, Trained, drive};
-use crate::{Appetite, Control, Error, Status};
+use crate::{Control, Error, Hardware, Status};
 
 /// The CPU back end. It works on the rayon pool that it is called from, and gives the same bits with any number of
 /// threads and on any instruction set.
@@ -23,8 +24,7 @@ pub struct CpuEngine(Host);
 impl CpuEngine {
     /// An engine on the given instruction set.
     pub fn new(set: InstructionSet) -> Self {
-        let appetite = Appetite { models: 1, episodes: flight::TILE_EPISODES, call_per_thread: true };
-        Self(Host::new(format!("cpu ({set})"), appetite, set))
+        Self(Host::new(format!("cpu ({set})"), Hardware::Simd.appetite(), set))
     }
 
     /// One episode of a group's first cell, step by step, or why it never flew on the link.

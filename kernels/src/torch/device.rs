@@ -39,7 +39,8 @@ impl Gpu {
 
     pub(super) fn open(self) -> Result<Card, Error> {
         if !tch::utils::has_cudart() {
-            let advice = "build again with scripts/build-torch, which installs PyTorch with CUDA";
+            let advice =
+                "unset LIBTORCH and build as before with scripts/build-torch, which installs PyTorch with CUDA";
             return Err(Error::Device(format!("this libtorch has no CUDA libraries; {advice}")));
         }
         let count = Cuda::device_count() as usize;
@@ -48,10 +49,10 @@ impl Gpu {
             let cause = Error::from(error).to_string();
             let advice = if cause.contains("driver") {
                 "CUDA 13 needs NVIDIA's driver 580 or later, which `nvidia-smi` shows; on a cluster, run on a GPU node \
-                 with `sbatch --gpus-per-task=1 slurm/sweep.sh`"
+                 with `sbatch --gpus=1 slurm/sweep.sh`"
             } else {
                 "`nvidia-smi` lists the cards, and CUDA_VISIBLE_DEVICES may hide them; on a cluster, ask for one with \
-                 `sbatch --gpus-per-task=1 slurm/sweep.sh`"
+                 `sbatch --gpus=1 slurm/sweep.sh`"
             };
             let cause = cause.trim_start_matches("Internal torch error: ").split(". ").next().unwrap_or_default();
             return Err(Error::Device(format!("cannot use a GPU: {cause}. {advice}")));

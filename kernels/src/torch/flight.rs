@@ -20,7 +20,7 @@ use crate::plant::{Plant, with_plant};
 use crate::random::Purpose;
 use crate::simd::with_isa;
 use crate::trigger::{AGES, Signal};
-use crate::{Control, Error};
+use crate::{Appetite, Control, Error};
 
 pub(super) fn fly(engine: &TorchEngine, cells: &[&Flights], control: &Control) -> Result<(), Error> {
     // Cells can share a batch if they take the same branches, whatever their seeds, weather, links and models.
@@ -35,7 +35,12 @@ pub(super) fn fly(engine: &TorchEngine, cells: &[&Flights], control: &Control) -
         let numbers = 16 * setting.scenario.link_steps()
             + cells[0].wiring.beliefs() * (4 * hidden + 200)
             + 10 * cells[0].wiring.slots;
-        let most = ((engine.budget / (4 * numbers) as f64) as usize).clamp(1, 2 * engine.host.appetite.episodes - 1);
+        // On the host a table and its copy in a tensor take half of a call's bytes, and the tallies the other half.
+        let width = with_plant!(&setting.scenario.env, plant => world_width_of(plant, setting.mode));
+        let (table, Appetite { bytes, episodes: wanted, .. }) =
+            (8 * width * setting.scenario.link_steps(), engine.host.appetite);
+        let fit = (engine.budget / (4 * numbers) as f64).min(bytes.unwrap_or(f64::INFINITY) / (2 * table) as f64);
+        let most = (fit as usize).clamp(1, 2 * wanted - 1);
         let size = episodes.div_ceil(episodes.div_ceil(most));
         let batch = |first: usize| {
             let mut batch =
@@ -49,6 +54,10 @@ pub(super) fn fly(engine: &TorchEngine, cells: &[&Flights], control: &Control) -
         }
     }
     Ok(())
+}
+
+fn world_width_of<P: Plant>(_: &P, mode: Mode) -> usize {
+    Lanes::world_width::<P>(mode)
 }
 
 /// The plant of a setting that is known to have one of this type.

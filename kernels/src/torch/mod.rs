@@ -21,20 +21,16 @@ use crate::engine::{Backend, Host};
 use crate::rollout::{Predictions, RollOut};
 use crate::simd::InstructionSet;
 use crate::training::{TrainJob, Trained};
-use crate::{Appetite, Control, Error};
+use crate::{Appetite, Control, Error, Hardware};
 
-/// On the CPU device, batches are small enough for the caches, and each thread makes calls of its own.
-const CPU_APPETITE: Appetite = Appetite { models: 4, episodes: 4096, call_per_thread: true };
-const CPU_BYTES: f64 = 5e8;
-/// What a default model takes in a stack, and a default episode in a batch. They only size the shards.
-const MODEL_BYTES: f64 = 4e7;
+/// What a default episode takes in a batch. It only sizes the shards.
 const EPISODE_BYTES: f64 = 2e4;
 
 /// The tensor back end. A cell's last digits depend on what it was batched with.
 pub struct TorchEngine {
     host: Host,
     device: Device,
-    /// The bytes that one batch may take.
+    /// The bytes that one batch may take on the device.
     budget: f64,
     /// Batches of more lanes, or of more rows an update, fail as if the memory had run out.
     #[cfg(test)]
@@ -45,17 +41,20 @@ impl TorchEngine {
     /// An engine on libtorch's CPU device. `set` is for the host's part of the work.
     pub fn on_cpu(set: InstructionSet) -> Result<Self, Error> {
         tch::set_num_threads(1);
-        Self::new(Host::new("torch on the CPU".to_owned(), CPU_APPETITE, set), Device::Cpu, CPU_BYTES)
+        let appetite = Hardware::TorchOnCpu.appetite();
+        let budget = appetite.bytes.unwrap_or(f64::INFINITY);
+        Self::new(Host::new("torch on the CPU".to_owned(), appetite, set), Device::Cpu, budget)
     }
 
-    /// An engine on a card, with its batches sized to half of the memory that is free there now.
-    pub fn on_gpu(gpu: Gpu, set: InstructionSet) -> Result<Self, Error> {
-        let card = gpu.open()?;
+    /// An engine on a card. Its calls are sized to half of the memory that is free there now, and to half of the
+    /// `host_bytes` that the process may use beside its libraries.
+    pub fn on_gpu(gpu: Gpu, host_bytes: f64, set: InstructionSet) -> Result<Self, Error> {
+        let (card, most) = (gpu.open()?, Hardware::TorchOnGpu.appetite());
         let budget = card.free_bytes as f64 / 2.0;
         let appetite = Appetite {
-            models: ((budget / MODEL_BYTES) as usize).clamp(1, 256),
-            episodes: ((budget / EPISODE_BYTES) as usize).clamp(1024, 1 << 19),
-            call_per_thread: false,
+            episodes: ((budget / EPISODE_BYTES) as usize).clamp(1024, most.episodes),
+            bytes: most.bytes.map(|bytes| bytes.min(budget).min(host_bytes / 2.0)),
+            ..most
         };
         let description = format!("torch on cuda:{} ({}, {:.1} GB free)", card.index, card.name, 2e-9 * budget);
         Self::new(Host::new(description, appetite, set), Device::Cuda(card.index), budget)

@@ -13,12 +13,12 @@ use crate::training::{
 };
 use crate::{Control, Error};
 
-/// Rows are validated this many at a time.
-const VALIDATION_ROWS: usize = 8192;
+/// Rows are validated this many hidden units at a time.
+const VALIDATION_UNITS: usize = 1 << 20;
 
 pub(super) fn train(engine: &TorchEngine, jobs: Vec<TrainJob>, control: &Control) -> Vec<Result<Trained, Error>> {
     let mut results = vec![None; jobs.len()];
-    for class in classes(jobs.iter().enumerate(), |(_, job)| (job.training.shape(), job.training.batch)) {
+    for class in classes(jobs.iter().enumerate(), |(_, job)| job.training.stack_key()) {
         let trained = halving(0..class.len(), &mut |range| {
             let members: Vec<_> = class[range].iter().filter(|(index, _)| results[*index].is_none()).collect();
             let start =
@@ -30,7 +30,7 @@ pub(super) fn train(engine: &TorchEngine, jobs: Vec<TrainJob>, control: &Control
             }
             let mut ending = Ok(());
             for (&(index, _), result) in
-                members.into_iter().zip(drive(&mut Learners::new(engine, &courses, &states)?, &mut courses, control))
+                members.into_iter().zip(drive(&mut Learners::new(engine, &courses, states)?, &mut courses, control))
             {
                 match result {
                     Ok(trained) => results[index] = Some(Ok(trained)),
@@ -65,19 +65,24 @@ struct Learners {
 }
 
 impl Learners {
-    fn new(engine: &TorchEngine, courses: &[Course], states: &[[Vec<f32>; 3]]) -> Result<Self, Error> {
+    fn new(engine: &TorchEngine, courses: &[Course], states: Vec<[Vec<f32>; 3]>) -> Result<Self, Error> {
         let (shape, device, members) = (courses[0].training.shape(), engine.device, courses.len());
         let batch = courses.iter().map(|course| course.training.batch.min(course.data.len())).max().unwrap_or(1);
         engine.enter(members * batch)?;
-        let data = courses.iter().map(|Course { data, .. }| upload(&data.values, &[data.len(), data.width()], device));
-        let data = Tensor::f_cat(&data.collect::<Result<Vec<_>, _>>()?, 0)?;
-        let first_rows =
+        let first_rows: Vec<usize> =
             courses.iter().scan(0, |next, course| Some(std::mem::replace(next, *next + course.data.len()))).collect();
-        let part = |i: usize| {
-            let values: Vec<f32> = states.iter().flat_map(|state| &state[i]).copied().collect();
-            upload(&values, &[members, shape.parameters()], device)
-        };
-        let state = [part(0)?, part(1)?, part(2)?];
+        // Member by member, so that the host never has a second copy of the whole stack, and keeps no state.
+        let empty = |rows: usize, width: usize| Tensor::f_empty([rows as i64, width as i64], (Kind::Float, device));
+        let data = empty(courses.iter().map(|course| course.data.len()).sum(), courses[0].data.width())?;
+        let part = || empty(members, shape.parameters());
+        let state = [part()?, part()?, part()?];
+        for (member, (Course { data: own, .. }, parts)) in courses.iter().zip(states).enumerate() {
+            let rows = data.f_narrow(0, first_rows[member] as i64, own.len() as i64)?;
+            rows.f_view(-1)?.f_copy_(&Tensor::f_from_slice(&own.values)?)?;
+            for (all, part) in state.iter().zip(parts) {
+                all.f_get(member as i64)?.f_copy_(&Tensor::f_from_slice(&part)?)?;
+            }
+        }
         let mut networks = Networks::new(shape, &state[0])?;
         for tensor in &mut networks.tensors {
             *tensor = tensor.f_detach()?.f_set_requires_grad(true)?;
@@ -98,8 +103,8 @@ impl Learners {
         let losses =
             row_losses(&self.networks, self.shape, &batch)?.f_mul(shares)?.f_sum_dim_intlist(1, false, Kind::Float)?;
         let gradients = Tensor::f_run_backward(&[losses.f_sum(Kind::Float)?], &self.networks.tensors, false, false)?;
-        let gradients = gradients.iter().map(|gradient| gradient.f_flatten(1, 2)).collect::<Result<Vec<_>, _>>()?;
-        let mut gradient = Tensor::f_cat(&gradients, 1)?;
+        let gradients = gradients.into_iter().map(|gradient| gradient.f_flatten(1, 2));
+        let mut gradient = Tensor::f_cat(&gradients.collect::<Result<Vec<_>, _>>()?, 1)?;
 
         let norm = gradient.f_norm_scalaropt_dim(2, [1], true)?;
         let clip = self.grad_clip.f_div(&norm.f_add_scalar(CLIP_EPSILON)?)?.f_clamp_max(1.0)?;
@@ -136,20 +141,21 @@ impl Stack for Learners {
         // A member that has no update, or a short batch, is padded with rows and rates that change nothing.
         let (mut rows, mut shares) = (vec![0i64; length * members * batch], vec![0f32; length * members * batch]);
         let mut numbers = vec![0f32; length * 4 * members];
-        for (member, leg) in legs.iter().enumerate() {
-            for step in 0..length {
-                let at = (step * members + member) * batch;
-                rows[at..at + batch].fill(self.first_rows[member] as i64);
+        let (first_rows, size) = (&self.first_rows, members * batch);
+        let steps = (rows.par_chunks_mut(size), shares.par_chunks_mut(size), numbers.par_chunks_mut(4 * members));
+        // Only a large stack's tables are worth sharing out.
+        let least = (1usize << 16).div_ceil(size);
+        steps.into_par_iter().enumerate().with_min_len(least).for_each(|(step, (rows, shares, numbers))| {
+            for (member, leg) in legs.iter().enumerate() {
+                let rows = &mut rows[member * batch..][..batch];
+                rows.fill(first_rows[member] as i64);
                 let Some(update) = leg.updates.get(step) else { continue };
-                rows[at..].iter_mut().zip(update.rows).for_each(|(row, &own)| *row += i64::from(own));
-                shares[at..at + update.rows.len()].fill(1.0 / update.rows.len() as f32);
-                for (i, number) in
-                    [(1.0 - BETA_1) as f32, (1.0 - BETA_2) as f32, -update.rate, update.debias].into_iter().enumerate()
-                {
-                    numbers[(step * 4 + i) * members + member] = number;
-                }
+                rows.iter_mut().zip(update.rows).for_each(|(row, &own)| *row += i64::from(own));
+                shares[member * batch..][..update.rows.len()].fill(1.0 / update.rows.len() as f32);
+                let own = [(1.0 - BETA_1) as f32, (1.0 - BETA_2) as f32, -update.rate, update.debias];
+                numbers.iter_mut().skip(member).step_by(members).zip(own).for_each(|(to, number)| *to = number);
             }
-        }
+        });
         let rows = upload(&rows, &[length, members * batch], self.device)?;
         let shares = upload(&shares, &[length, members, batch], self.device)?;
         let numbers = upload(&numbers, &[length, 4, members, 1], self.device)?;
@@ -162,7 +168,7 @@ impl Stack for Learners {
 
     fn loss(&mut self, member: usize, data: &Transitions) -> Result<f64, Error> {
         let (networks, mut sum) = (Networks::new(self.shape, &self.state[0].f_narrow(0, member as i64, 1)?)?, 0.0);
-        for values in data.values.chunks(VALIDATION_ROWS * data.width()) {
+        for values in data.values.chunks(VALIDATION_UNITS.div_ceil(self.shape.hidden) * data.width()) {
             let batch = upload(values, &[1, values.len() / data.width(), data.width()], self.device)?;
             sum += row_losses(&networks, self.shape, &batch)?.f_sum(Kind::Double)?.f_double_value(&[])?;
         }

@@ -1,5 +1,6 @@
 //! The course of a training: shuffles, batches, learning rates, losses and checkpoints, for every back end.
 
+use std::sync::OnceLock;
 use std::time::Instant;
 
 use super::checkpoint::Record;
@@ -48,6 +49,8 @@ pub(crate) struct Course {
     record: Record,
     /// The rows in the current epoch's order.
     order: Vec<u32>,
+    /// Those of the next epoch, if they have been shuffled ahead.
+    next_order: OnceLock<Vec<u32>>,
 }
 
 impl Course {
@@ -65,7 +68,8 @@ impl Course {
             .filter(|checkpoint| !needs_all_losses || checkpoint.validated_throughout())
             .unwrap_or_else(|| Checkpoint::initial(training.shape(), training.seed));
         let order = shuffled(data.len(), training.seed, record.epochs.len());
-        let course = Self { job: index, training, validate_every_epoch, data, validation, record, order };
+        let next_order = OnceLock::new();
+        let course = Self { job: index, training, validate_every_epoch, data, validation, record, order, next_order };
         if shape != training.shape() || course.record.updates >= course.updates_per_epoch() {
             return Err(Error::Mismatch("the checkpoint belongs to another training".to_owned()));
         }
@@ -85,6 +89,10 @@ impl Course {
         let per_epoch = self.updates_per_epoch() as f64;
         let made = self.record.epochs.len() as f64 * per_epoch + self.record.updates as f64;
         (made, self.training.epochs as f64 * per_epoch)
+    }
+
+    fn shuffle_ahead(&self) {
+        self.next_order.get_or_init(|| shuffled(self.data.len(), self.training.seed, self.record.epochs.len() + 1));
     }
 
     fn batches(&self) -> impl Iterator<Item = &[u32]> {
@@ -138,7 +146,8 @@ impl Course {
             return Ok(Some(Trained { model, epochs: self.record.epochs.clone() }));
         }
         if epoch_ended {
-            self.order = shuffled(self.data.len(), self.training.seed, self.record.epochs.len());
+            let shuffle = || shuffled(self.data.len(), self.training.seed, self.record.epochs.len());
+            self.order = self.next_order.take().unwrap_or_else(shuffle);
         }
         Ok(None)
     }
@@ -164,7 +173,13 @@ fn run_legs(
     while results.iter().any(Option::is_none) {
         let legs: Vec<Leg> =
             courses.iter().zip(&*results).map(|(course, result)| course.leg(result.is_none())).collect();
-        let losses = stack.learn(&legs)?;
+        // A stack's shuffles take as long as a card takes for the epoch, so other threads make them meanwhile.
+        let losses = rayon::in_place_scope(|scope| {
+            for course in courses.iter().filter(|course| legs.len() > 1 && course.next_order.get().is_none()) {
+                scope.spawn(|_| course.shuffle_ahead());
+            }
+            stack.learn(&legs)
+        })?;
         let going_on = control.check();
         let save = going_on.is_err() || saved.elapsed() >= control.checkpoint_every;
         for (member, (course, result)) in courses.iter_mut().zip(&mut *results).enumerate() {
@@ -172,6 +187,9 @@ fn run_legs(
                 continue;
             }
             *result = course.advance(&losses[member], stack, member)?;
+            if let Some(trained) = result {
+                (control.trained)(course.job, trained);
+            }
             let (made, all) = course.position();
             (control.progress)(course.job, if result.is_some() { 1.0 } else { made / all });
             if save && result.is_none() {

@@ -102,12 +102,17 @@ impl Training {
         Shape::new(&self.env, self.model, self.hidden, self.latent)
     }
 
+    /// Equal for the trainings that can share a stack on tensors.
+    pub fn stack_key(&self) -> (Shape, usize) {
+        (self.shape(), self.batch)
+    }
+
     fn validation_episodes(&self) -> usize {
         ((self.val_fraction * self.train_episodes as f64).round() as usize).min(self.train_episodes - 1)
     }
 
     /// Training transitions, if no episode ends early.
-    fn most_transitions(&self) -> f64 {
+    pub(crate) fn most_transitions(&self) -> f64 {
         let episodes = self.train_episodes - self.validation_episodes();
         self.train_transitions.map_or(episodes as f64 * self.episode_steps as f64, |count| count as f64)
     }

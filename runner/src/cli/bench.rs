@@ -12,7 +12,7 @@ use wmsweep_kernels::Engine;
 
 use crate::backend::{Backend, instruction_set};
 use crate::bench::{JOBS, Job};
-use crate::machine;
+use crate::machine::{self, Seat};
 use crate::options::Options;
 
 #[derive(clap::Args)]
@@ -35,7 +35,7 @@ pub fn open(options: &Options) -> Result<(Backend, Arc<dyn Engine>)> {
     let options = options.layered(None)?;
     let backend = options.backend()?;
     machine::use_threads(options.threads_or(if backend.is_gpu() { machine::cpus() } else { 1 }));
-    Ok((backend, backend.open(0)?))
+    Ok((backend, backend.open(Seat::alone())?))
 }
 
 impl Args {

@@ -4,12 +4,11 @@ use anyhow::Result;
 use serde_json::json;
 use tracing::warn;
 use wmsweep_analysis::output::Format;
-use wmsweep_kernels::{CpuEngine, Engine, InstructionSet};
 
 use super::{GridArgs, record};
 use crate::backend::Backend;
 use crate::grid::GridFile;
-use crate::machine;
+use crate::machine::{self, Seat};
 use crate::plan::estimate::{self, Estimate};
 use crate::plan::{Experiment, Sizing, Sweep, Task, cut_tasks};
 use crate::store::Store;
@@ -41,9 +40,9 @@ impl Args {
         let store = Store::look(&self.grid.out())?;
         store.check_links(&experiment.freeze(GridFile::name_of(file.path())))?;
         // A login node may well lack the GPU that the job will have.
-        let engine = match backend.open(0) {
+        let engine = match backend.open(Seat::alone()) {
             Err(error) if backend.is_gpu() => {
-                warn!("no estimate of the time, since the device cannot be measured here: {error:#}");
+                warn!("the time is that of an assumed card, since none can be measured here: {error:#}");
                 None
             }
             engine => Some(engine?),
@@ -52,20 +51,16 @@ impl Args {
         sweep.check_memory()?;
         let pending = sweep.pending(&store, &sweep.survey(&store)?, sweep.all())?;
 
-        let appetite = engine
-            .as_ref()
-            .map_or_else(|| CpuEngine::new(InstructionSet::best()).appetite(), |engine| engine.appetite());
-        let (rate, workers) = (backend.nominal_rate(), if appetite.call_per_thread { threads } else { 1 });
-        let tasks = cut_tasks(&sweep, &pending, Sizing { workers, rate, appetite });
-        let one_core = rayon::ThreadPoolBuilder::new().num_threads(1).build()?;
-        let measure = |engine: &dyn Engine| {
-            one_core.install(|| estimate::measure(&sweep, &pending, &store, &weights, engine, rate))
+        let appetite = engine.as_ref().map_or(backend.numerics().hardware().appetite(), |engine| engine.appetite());
+        let tasks = cut_tasks(&sweep, &pending, Sizing { workers: appetite.calls(threads), appetite });
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(cpus_a_worker(backend).min(threads)).build()?;
+        let estimate = match &engine {
+            Some(engine) => pool.install(|| estimate::measure(&sweep, &pending, &store, &weights, &**engine))?,
+            None => estimate::assume(&sweep, &pending, appetite),
         };
-        let estimate = engine.as_deref().map(measure).transpose()?;
+        sweep.warn_of_long_cell(&pending);
 
-        let hours = |gpu: bool| {
-            estimate.as_ref().filter(|_| gpu == backend.is_gpu()).map(|time| rounded(time.seconds / 3600.0))
-        };
+        let hours = |gpu: bool| (gpu == backend.is_gpu()).then(|| rounded(estimate.seconds / 3600.0));
         let sharers = if backend.is_gpu() { 1.0 } else { threads as f64 };
         let (cells, models) = (sweep.cells.ids.len(), sweep.work.models.len());
         let record = json!({
@@ -81,15 +76,22 @@ impl Args {
             "core_hours": hours(false),
             "gpu_hours": hours(true),
             "threads": threads,
-            "minutes_here": estimate.as_ref().map(|time| rounded((time.seconds / sharers).max(time.longest_training) / 60.0)),
+            "minutes_here": engine.is_some().then(|| rounded((estimate.seconds / sharers).max(estimate.longest_training) / 60.0)),
             "memory_mb": megabytes(&sweep, threads),
-            "sbatch": estimate.as_ref().map(|time| self.sbatch(&sweep, time, pending.cells.len(), backend)),
+            "sbatch": self.sbatch(&sweep, &estimate, pending.cells.len(), backend, options.flags(&file)?),
         });
         record::print(&record, self.format)
     }
 
     /// A job with twice the time that it should need. If that is too little after all, it requeues itself.
-    fn sbatch(&self, sweep: &Sweep, estimate: &Estimate, cells: usize, backend: Backend) -> String {
+    fn sbatch(
+        &self,
+        sweep: &Sweep,
+        estimate: &Estimate,
+        cells: usize,
+        backend: Backend,
+        flags: Option<String>,
+    ) -> String {
         let workers =
             ((estimate.seconds / JOB_SECONDS.max(estimate.longest_training)).ceil() as usize).clamp(1, cells.max(1));
         let each = if backend.is_gpu() { 1 } else { workers.min(CORES_A_TASK) };
@@ -98,20 +100,21 @@ impl Args {
             (2.0 * (estimate.seconds / (tasks * each) as f64 + estimate.longest_training) / 60.0).ceil() as u64 + 10;
         let mut words = vec!["sbatch".to_owned()];
         words.extend((tasks > 1).then(|| format!("--array=0-{}", tasks - 1)));
-        // libtorch and its CUDA libraries take gigabytes of their own.
-        let library = if backend == Backend::Cpu { 0 } else { 4000 };
-        words.push(if backend.is_gpu() {
-            "--gpus-per-task=1 --cpus-per-task=4".to_owned()
-        } else {
-            format!("--cpus-per-task={each}")
-        });
-        words.push(format!("--mem={}M", (megabytes(sweep, each) * 3 / 2 + library).next_multiple_of(500)));
+        words.extend(backend.is_gpu().then(|| "--gpus=1".to_owned()));
+        let cpus = each * cpus_a_worker(backend);
+        words.push(format!("--cpus-per-task={cpus}"));
+        words.push(format!("--mem={}M", (megabytes(sweep, cpus) * 3 / 2).next_multiple_of(500)));
         words.push(format!("--time={}:{:02}:00", minutes / 60, minutes % 60));
         words.extend(["slurm/sweep.sh".to_owned(), quoted(&self.grid.grid), quoted(self.grid.out())]);
         words.extend(self.grid.settings.iter().map(|setting| format!("--set {}", quoted(setting))));
-        words.extend(backend.flags());
+        words.extend(flags);
         words.join(" ")
     }
+}
+
+/// A card needs a few cores for the host's part of the work.
+fn cpus_a_worker(backend: Backend) -> usize {
+    if backend.is_gpu() { 4 } else { 1 }
 }
 
 fn megabytes(sweep: &Sweep, threads: usize) -> u64 {

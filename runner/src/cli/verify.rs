@@ -1,5 +1,7 @@
 //! `wmsweep verify`.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Context, Result, ensure};
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
 use arrow::datatypes::{Field, Float64Type};
@@ -13,6 +15,8 @@ use super::{RunArgs, record};
 use crate::agents;
 use crate::backend::Backend;
 use crate::execute::{Call, stored_model};
+use crate::identity::Id;
+use crate::machine::Seat;
 use crate::plan::Sweep;
 use crate::store::{RESULTS, Store, Survey};
 use crate::studies::Heading;
@@ -42,8 +46,10 @@ impl Args {
         let survey = sweep.survey(&store)?;
         let mut damaged = survey.damaged.clone();
         let models = store.model_ids()?;
-        let check = |&id| Ok(store.model(id)?.is_none().then(|| store.model_path(id)));
-        damaged.extend(models.par_iter().map(check).collect::<Result<Vec<_>>>()?.into_iter().flatten());
+        let check = |&id| Ok(store.model(id)?.is_none().then_some(id));
+        let unusable: BTreeSet<Id> =
+            models.par_iter().map(check).filter_map(Result::transpose).collect::<Result<_>>()?;
+        damaged.extend(unusable.iter().map(|&id| store.model_path(id)));
         damaged.extend(store.damaged_agents()?);
         for (path, intact) in store.runs()?.iter().flat_map(|run| run.check_tables()) {
             if intact == Some(false) {
@@ -53,25 +59,30 @@ impl Args {
         }
         let pending = sweep.pending(&store, &survey, sweep.all())?;
 
-        let has_model =
-            |cell| sweep.work.model_of(cell).is_none_or(|model| pending.models.binary_search(&model).is_err());
-        let stored = sweep.work.order.iter().copied().filter(|&cell| survey.is_done(cell) && has_model(cell));
+        // A model that is not trained yet is only work to do; one that a stored row names has been lost.
+        let stored = sweep.work.order.iter().copied().filter(|&cell| survey.is_done(cell));
+        let named: BTreeSet<Id> = stored.clone().filter_map(|cell| sweep.work.model_id_of(cell)).collect();
+        let absent: BTreeSet<Id> = named.into_iter().filter(|id| models.binary_search(id).is_err()).collect();
+        let lost: Vec<_> = absent.iter().map(|&id| store.model_path(id)).collect();
+        let is_usable = |id: Id| !absent.contains(&id) && !unusable.contains(&id);
+        let stored = stored.filter(|&cell| sweep.work.model_id_of(cell).is_none_or(is_usable));
         let mut sample = fastrand::choose_multiple(stored.enumerate(), self.sample.min(sweep.cells.ids.len()));
         sample.sort_unstable();
         let sample: Vec<_> = sample.into_iter().map(|(_, cell)| cell).collect();
         let differing = if sample.is_empty() { Vec::new() } else { recompute(&sweep, &store, &survey, &sample)? };
 
-        let is_sound = damaged.is_empty() && differing.is_empty();
+        let is_sound = damaged.is_empty() && lost.is_empty() && differing.is_empty();
         let record = json!({
             "run": run.frozen.name,
             "parts": survey.parts_read,
             "models": models.len(),
             "damaged": damaged.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>(),
+            "lost": lost.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>(),
             "missing": pending.cells.len(),
             "recomputed": sample.len(),
             "differing": differing,
             "sound": is_sound,
-            "continue": (!pending.is_empty() || !run.is_collected()).then_some(&run.manifest.command),
+            "continue": (!pending.is_empty() || !lost.is_empty() || !run.is_collected()).then_some(&run.manifest.command),
         });
         record::print(&record, self.format)?;
         ensure!(
@@ -86,6 +97,12 @@ impl Args {
             counted(damaged.len(), "damaged file"),
             run.manifest.command
         );
+        ensure!(
+            lost.is_empty(),
+            "the folder lacks {} that its rows name; running its grid again restores what is lost:\n  {}",
+            counted(lost.len(), "model"),
+            run.manifest.command
+        );
         Ok(())
     }
 }
@@ -94,7 +111,7 @@ impl Args {
 fn recompute(sweep: &Sweep, store: &Store, survey: &Survey, sample: &[u32]) -> Result<Vec<String>> {
     let experiment = &sweep.experiment;
     let backend = Backend::of(&experiment.numerics).context("--sample 0 checks the files alone")?;
-    let engine = backend.open(0)?;
+    let engine = backend.open(Seat::alone())?;
     let fields: Vec<Field> = experiment.grid.study.outcome().iter().map(Heading::field).collect();
     let mut differing = Vec::new();
     for cells in sample.chunks(CALL_CELLS) {

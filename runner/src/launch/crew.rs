@@ -11,10 +11,13 @@ use std::sync::{Arc, Barrier, Condvar, Mutex, MutexGuard};
 use std::time::Duration;
 
 use anyhow::Result;
+use tracing::info;
 
 use super::{Report, Workers};
 use crate::execute::Executor;
+use crate::machine::Seat;
 use crate::plan::Task;
+use crate::words::counted;
 
 /// How long an idle thread waits before it looks again for a task to help with. The wait doubles up to the second.
 const LOOK_AGAIN: [Duration; 2] = [Duration::from_micros(50), Duration::from_millis(2)];
@@ -44,11 +47,16 @@ struct Queue {
 }
 
 impl Crew {
-    /// Starts `threads` threads. Fewer tasks than that run at once if the engine wants it so, or if more than
-    /// `memory` would be needed for tasks of `peak_bytes`.
-    pub fn new(executor: Executor, threads: usize, memory: Option<u64>, peak_bytes: f64) -> Result<Crew> {
-        let wanted = if executor.engine.appetite().call_per_thread { threads } else { 1 };
-        let slots = memory.map_or(wanted, |memory| ((0.8 * memory as f64 / peak_bytes) as usize).clamp(1, wanted));
+    /// Starts `threads` threads. Fewer tasks than that run at once if the engine wants it so, or if the memory
+    /// of `seat` is too little for them. `peak_bytes` is what the largest cell or training needs.
+    pub fn new(executor: Executor, threads: usize, seat: Seat, peak_bytes: f64) -> Result<Crew> {
+        let appetite = executor.engine.appetite();
+        let memory = seat.memory_beside(executor.experiment.numerics.hardware());
+        let (fitting, wanted) = ((0.8 * memory / appetite.task_bytes(peak_bytes)) as usize, appetite.calls(threads));
+        let slots = fitting.clamp(1, wanted);
+        if slots < wanted {
+            info!("the memory here holds only {} at a time", counted(slots, "task"));
+        }
         let (sender, reports) = channel();
         let (queue, changed, stop) = Default::default();
         let shared = Arc::new(Shared { executor, queue, changed, stop, reports: sender });

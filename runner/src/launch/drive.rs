@@ -57,9 +57,8 @@ pub(super) fn drive(request: &Request, launcher: &mut dyn Launcher) -> Result<Op
             store: store.clone(),
             part_folder: started.part_folder(),
             engine: Arc::clone(&means.engine),
-            rate: means.backend.nominal_rate(),
         };
-        let crew = Crew::new(executor, means.threads, seat.memory, sweep.work.peak.0)?;
+        let crew = Crew::new(executor, means.threads, seat, sweep.work.peak.0)?;
         let mut workers = launcher.enlist(crew, &started)?;
         finish(started, &mut *workers)
     };
@@ -81,11 +80,11 @@ impl Started {
 /// Does this process's work, and says whether it fell to it to collect.
 fn finish(started: Started, workers: &mut dyn Workers) -> Result<bool> {
     let Started { sweep, store, run, means, scope } = started;
-    let sizing =
-        Sizing { workers: workers.slots(), rate: means.backend.nominal_rate(), appetite: means.engine.appetite() };
+    let sizing = Sizing { workers: workers.slots(), appetite: means.engine.appetite() };
     let mut compute = |pending: Pending| {
         let tasks = cut_tasks(&sweep, &pending, sizing);
         info!("to do: {} and {}", counted(pending.models.len(), "model"), counted(pending.cells.len(), "cell"));
+        sweep.warn_of_long_cell(&pending);
         drop(pending);
         execute(&tasks, workers, &sweep.experiment.grid, &store, &run)
     };

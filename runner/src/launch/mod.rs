@@ -22,7 +22,7 @@ use schedule::execute;
 pub use share::{Share, TaskOf};
 
 use crate::execute::Ending;
-use crate::machine::{self, variable};
+use crate::machine::{Seat, variable};
 use crate::options::Options;
 use crate::plan::Task;
 
@@ -69,14 +69,6 @@ trait Workers {
     fn stop(&mut self);
 }
 
-/// One process's share of its machine.
-#[derive(Clone, Copy)]
-struct Seat {
-    threads: usize,
-    memory: Option<u64>,
-    local_rank: Option<usize>,
-}
-
 /// The processes of a job, as the one that leads them sees it.
 trait Launcher {
     /// The leader's share of its machine.
@@ -91,7 +83,7 @@ struct Alone;
 
 impl Launcher for Alone {
     fn seat(&self) -> Seat {
-        Seat { threads: machine::cpus(), memory: machine::memory(), local_rank: machine::local_rank() }
+        Seat::alone()
     }
 
     fn enlist(&mut self, crew: Crew, _: &start::Started) -> Result<Box<dyn Workers + '_>> {
@@ -121,8 +113,9 @@ use mpi::run as under_mpi;
 
 #[cfg(not(feature = "mpi"))]
 fn under_mpi(_: &Request) -> Result<Option<Finished>> {
+    let build = crate::words::build_command(true, cfg!(feature = "torch"));
     crate::error::refuse!(
-        "this wmsweep was built without MPI, so every rank would do all the work; build it with `cargo build --release \
-         --features mpi`"
+        "this wmsweep was built without MPI, so every rank would do all the work; in its source folder, build it with \
+         `{build}`"
     )
 }

@@ -18,10 +18,11 @@ use tracing::{debug, error, info};
 
 use super::drive::drive;
 use super::start::{Means, Scope, Started};
-use super::{Crew, Finished, Launcher, Report, Request, Seat, Workers};
+use super::{Crew, Finished, Launcher, Report, Request, Workers};
 use crate::backend::Backend;
 use crate::error::bad_input;
 use crate::execute::{Ending, Executor};
+use crate::machine::Seat;
 use crate::options::Options;
 use crate::plan::{Experiment, Task};
 use crate::store::{Frozen, Store};
@@ -104,8 +105,8 @@ fn seat(world: &SimpleCommunicator) -> Seat {
     let allocated = machine::variable(&["SLURM_CPUS_ON_NODE"]).map_or(usize::MAX, |cpus| cpus / neighbours);
     Seat {
         threads: share.min(allocated).min(machine::cpus()).max(1),
-        memory: machine::memory().map(|bytes| bytes / neighbours as u64),
         local_rank: Some(node.rank() as usize),
+        neighbours,
     }
 }
 
@@ -189,9 +190,8 @@ impl World {
             store: Store::existing(&dir)?.writable()?,
             part_folder: part_folder.unwrap_or_else(Store::new_part_folder),
             engine: means.engine,
-            rate: backend.nominal_rate(),
         };
-        Ok((Crew::new(executor, means.threads, self.seat.memory, peak_bytes)?, means.threads))
+        Ok((Crew::new(executor, means.threads, self.seat, peak_bytes)?, means.threads))
     }
 }
 

@@ -7,16 +7,16 @@ use anyhow::Result;
 use tracing::{info, warn};
 use wmsweep_kernels::Engine;
 
-use super::{Request, Seat, Share};
-use crate::backend::Backend;
+use super::{Request, Share};
+use crate::backend::{Backend, Device};
 use crate::error::bad_input;
 use crate::grid::GridFile;
-use crate::machine;
+use crate::machine::{self, Seat};
 use crate::options::Options;
 use crate::plan::{Experiment, Sweep, cut_slices};
 use crate::signals::abandonable;
 use crate::store::{Array, ArrayPlan, Manifest, Run, Store, Survey};
-use crate::words::quoted;
+use crate::words::{counted, program_path, quoted};
 
 /// A run that is ready for work.
 pub struct Started {
@@ -28,8 +28,8 @@ pub struct Started {
 }
 
 /// What this process computes with.
+#[cfg_attr(not(feature = "mpi"), expect(dead_code, reason = "only other ranks need to be told the options"))]
 pub struct Means {
-    #[cfg_attr(not(feature = "mpi"), expect(dead_code, reason = "only other ranks need to be told"))]
     pub options: Options,
     pub backend: Backend,
     pub engine: Arc<dyn Engine>,
@@ -49,11 +49,22 @@ impl Means {
     pub fn new(options: Options, backend: Backend, seat: Seat) -> Result<Means> {
         let threads = options.threads_or(seat.threads);
         machine::use_threads(threads);
-        let engine = backend.open(seat.local_rank.unwrap_or(0))?;
-        if !backend.is_gpu() && machine::has_allocated_gpu() {
-            warn!("this job has a GPU on {} and leaves it idle; --device cuda would use it", machine::host());
-        }
-        Ok(Means { options, backend, engine, threads })
+        warn_of_idle_gpus(backend, seat);
+        Ok(Means { options, backend, engine: backend.open(seat)?, threads })
+    }
+}
+
+/// The first process on each node speaks for it.
+fn warn_of_idle_gpus(backend: Backend, seat: Seat) {
+    let (used, advice) = match backend {
+        Backend::Torch(Device::Cuda(None)) => (seat.neighbours, "a task uses one, so ask for as many tasks as GPUs"),
+        Backend::Torch(Device::Cuda(Some(_))) => (1, "with --device cuda, each task takes its own"),
+        _ => (0, "--device cuda uses one a task"),
+    };
+    let allocated = machine::allocated_gpus();
+    if allocated > used && seat.local_rank.unwrap_or(0).is_multiple_of(seat.neighbours) {
+        let (gpus, host) = (counted(allocated, "GPU"), machine::host());
+        warn!("this job has {gpus} on {host} and leaves {} idle; {advice}", allocated - used);
     }
 }
 
@@ -88,7 +99,7 @@ fn from_file(request: &Request, file: &GridFile, seat: Seat, array: Option<Array
     let sweep = abandonable(|| Sweep::asked(file, experiment))?;
     sweep.check_memory()?;
 
-    let command = continuing_command(request, backend).map_err(bad_input)?;
+    let (command, paths) = continuing_command(request, options.flags(file)?).map_err(bad_input)?;
     let begin = |store: Store| {
         let store = store.writable()?;
         weights.iter().try_for_each(|bytes| store.import_weights(bytes))?;
@@ -104,7 +115,7 @@ fn from_file(request: &Request, file: &GridFile, seat: Seat, array: Option<Array
             &file.recipe(),
             survey.as_ref().is_some_and(|survey| survey.missing() == 0),
         )?;
-        let run = store.start_run(frozen, Manifest::new(command.clone(), file.recipe()))?;
+        let run = store.start_run(frozen, Manifest::new(command.clone(), paths.clone(), file.recipe()))?;
         store.point_at(&run)?;
         anyhow::Ok((store, run, array, plan, survey))
     };
@@ -145,17 +156,22 @@ fn join(store: Store, options: Options, seat: Seat, share: &Share, array: &Array
     Ok(Started { sweep, store, run, means, scope: Scope::Slice(array, plan, slice) })
 }
 
-/// The command that does whatever is missing of this run, from any working directory.
-fn continuing_command(request: &Request, backend: Backend) -> std::io::Result<String> {
-    let program = std::env::args_os().next().unwrap_or_else(|| "wmsweep".into());
-    let on_path = Path::new(&program).components().count() == 1;
-    let program = if on_path { quoted(&program) } else { quoted(absolute(&program)?) };
-    let mut words = vec![program, "run".to_owned(), quoted(absolute(&request.grid)?)];
-    words.push(format!("--out {}", quoted(absolute(&request.out)?)));
+/// The command that does whatever is missing of this run from any working directory, and the paths in it.
+fn continuing_command(request: &Request, flags: Option<String>) -> std::io::Result<(String, Vec<String>)> {
+    let mut paths = Vec::new();
+    let mut word = |path: &Path| {
+        let path = absolute(path)?;
+        paths.push(path.to_string_lossy().into_owned());
+        std::io::Result::Ok(quoted(path))
+    };
+    let (out, grid) = (word(&request.out)?, word(&request.grid)?);
+    let program = program_path()?;
+    let program = if program.is_relative() { quoted(&program) } else { word(&program)? };
+    let mut words = vec![format!("{program} run {grid} --out {out}")];
     words.extend(request.settings.iter().map(|setting| format!("--set {}", quoted(setting))));
-    words.extend(backend.flags());
+    words.extend(flags);
     if request.settings.iter().any(|setting| setting.trim_start().starts_with("weights")) {
-        words.insert(0, format!("cd {} &&", quoted(std::env::current_dir()?)));
+        words.insert(0, format!("cd {} &&", word(Path::new("."))?));
     }
-    Ok(words.join(" "))
+    Ok((words.join(" "), paths))
 }

@@ -10,9 +10,10 @@ use std::sync::mpsc::channel;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use wmsweep_kernels::{Behaviour, Control, Engine, Model, Ppo, TrainJob, Training};
+use wmsweep_kernels::{Appetite, Behaviour, Control, Engine, Model, NOMINAL_RATE, Ppo, TrainJob, Training};
 
-use super::{Pending, Sweep};
+use super::tasks::cut_stacks;
+use super::{Pending, Sizing, Sweep};
 use crate::execute::{Call, stored_model};
 use crate::identity::Id;
 use crate::params::Cell;
@@ -26,8 +27,8 @@ const WATCH: Duration = Duration::from_millis(250);
 const PATIENCE: Duration = Duration::from_secs(5);
 /// The most steps that an agent is trained for.
 const STAND_IN_STEPS: usize = 300_000;
-/// The length of a timed call, in seconds at the nominal rate.
-const CALL_SECONDS: f64 = 0.04;
+/// The least and the most seconds of a timed call, at the nominal rate.
+const CALL_SECONDS: [f64; 2] = [0.04, 0.5];
 /// Planning, storing and collecting a cell take this many times as long as rebuilding and naming it.
 const OVERHEAD: f64 = 5.0;
 
@@ -35,7 +36,7 @@ const OVERHEAD: f64 = 5.0;
 pub struct Estimate {
     /// Seconds of one worker: a core, or a GPU.
     pub seconds: f64,
-    /// Seconds of the costliest training, which no number of workers shortens.
+    /// Seconds of the costliest stack of trainings, which no number of workers shortens.
     pub longest_training: f64,
 }
 
@@ -45,48 +46,66 @@ pub fn memory(sweep: &Sweep, threads: usize) -> f64 {
         (sweep.cells.rows.len() as f64, crate::collect::result_columns(&sweep.experiment).len() as f64);
     let collection = rows.min(262_144.0) * columns * 30.0;
     let further_tables = if sweep.experiment.grid.tables.is_empty() { 0.0 } else { 150e6 };
-    40e6 + 110.0 * rows + collection + threads as f64 * (sweep.work.peak.0 + 30e6 + further_tables)
+    let (hardware, appetite) = (sweep.experiment.numerics.hardware(), sweep.experiment.numerics.hardware().appetite());
+    let tasks = appetite.calls(threads) as f64 * (appetite.task_bytes(sweep.work.peak.0) + further_tables);
+    40e6 + hardware.library_bytes() + 110.0 * rows + collection + threads as f64 * 30e6 + tasks
 }
 
-/// Measures the engine on the calling pool. `rate` is its nominal one; `weights` are the grid's files.
+/// What the work would take at the nominal rate, for a device that cannot be measured here.
+pub fn assume(sweep: &Sweep, pending: &Pending, appetite: Appetite) -> Estimate {
+    at_paces(sweep, pending, &stacks(sweep, pending, appetite), [1.0 / NOMINAL_RATE; 2])
+}
+
+fn stacks(sweep: &Sweep, pending: &Pending, appetite: Appetite) -> Vec<Vec<u32>> {
+    cut_stacks(&sweep.work, &pending.models, Sizing { workers: 1, appetite })
+}
+
+/// `training` and `flying` are in seconds a unit of work.
+fn at_paces(sweep: &Sweep, pending: &Pending, stacks: &[Vec<u32>], [training, flying]: [f64; 2]) -> Estimate {
+    let costs =
+        stacks.iter().map(|stack| stack.iter().map(|&model| sweep.work.models[model as usize].cost).sum::<f64>());
+    let handling = time_handling(sweep) * sweep.cells.rows.len() as f64;
+    Estimate {
+        seconds: training * costs.clone().sum::<f64>() + flying * sweep.work.cost_of(&pending.cells) + handling,
+        longest_training: training * costs.fold(0.0, f64::max),
+    }
+}
+
+/// Measures the engine on the calling pool. `weights` are the grid's files.
 pub fn measure(
     sweep: &Sweep,
     pending: &Pending,
     store: &Store,
     weights: &[Vec<u8>],
     engine: &dyn Engine,
-    rate: f64,
 ) -> Result<Estimate> {
     let (work, grid) = (&sweep.work, &sweep.experiment.grid);
-    let models = pending.models.iter().map(|&model| &work.models[model as usize]);
-    let stack = engine.appetite().models.min(pending.models.len());
-    let mut timed: Vec<(Training, f64)> = Vec::new();
-    let training =
-        mean_pace(models.clone().map(|model| (model.point, model.cost)), TRAINING_SAMPLES, |point, cost| {
-            let training = Training { seed: 0, ..specs::training(&grid.cell(point)) };
-            let known = timed.iter().find(|(other, _)| *other == training).map(|&(_, seconds)| seconds);
-            let seconds = known.or_else(|| time_training(engine, training, stack)).unwrap_or(cost / rate);
-            timed.push((training, seconds));
-            Ok(seconds)
-        })?;
+    let stacks = stacks(sweep, pending, engine.appetite());
+    let model = |&model: &u32| &work.models[model as usize];
+    let costs = (0..).zip(&stacks).map(|(index, stack)| (index, stack.iter().map(|index| model(index).cost).sum()));
+    let mut timed: Vec<((Training, usize), f64)> = Vec::new();
+    let training = mean_pace(costs, TRAINING_SAMPLES, |index, cost| {
+        // The costliest member comes first, and the others last as long as it does.
+        let stack = &stacks[index as usize];
+        let job = (Training { seed: 0, ..specs::training(&grid.cell(model(&stack[0]).point)) }, stack.len());
+        let known = timed.iter().find(|(other, _)| *other == job).map(|&(_, seconds)| seconds);
+        let seconds = known.or_else(|| time_training(engine, job.0, job.1)).unwrap_or(cost / NOMINAL_RATE);
+        timed.push((job, seconds));
+        Ok(seconds)
+    })?;
 
     let previous = std::iter::once(None).chain(pending.cells.iter().copied().map(Some));
     let cells = previous.zip(&pending.cells).map(|(previous, &cell)| (cell, work.cost_after(previous, cell)));
     let flying = mean_pace(cells, CELL_SAMPLES, |cell, cost| {
         let own = work.cost_after(Some(cell), cell);
         let [per_own, per_shared, per_any] =
-            time_cell(sweep, sweep.cells.points[cell as usize], store, weights, engine, rate)?;
+            time_cell(sweep, sweep.cells.points[cell as usize], store, weights, engine)?;
         let group = work.group_of(cell);
         let once = f64::from(group.shared) * per_shared + f64::from(group.kept) * per_any;
         Ok(own * per_own + if cost > own { once } else { 0.0 })
     })?;
 
-    let handling = time_handling(sweep) * sweep.cells.rows.len() as f64;
-    let costs = models.map(|model| model.cost);
-    Ok(Estimate {
-        seconds: training * costs.clone().sum::<f64>() + flying * work.cost_of(&pending.cells) + handling,
-        longest_training: training * costs.fold(0.0, f64::max) * stack as f64,
-    })
+    Ok(at_paces(sweep, pending, &stacks, [training, flying]))
 }
 
 /// Seconds a multiply-add, over `samples` of the `items` drawn in proportion to their cost.
@@ -118,7 +137,7 @@ fn control() -> Control<'static> {
     }
 }
 
-/// Seconds for one model in a stack of them, from the pace of its first updates.
+/// Seconds for a stack of such models, from the pace of its first updates.
 fn time_training(engine: &dyn Engine, training: Training, stack: usize) -> Option<f64> {
     if let Behaviour::Ppo(ppo) = training.behaviour {
         (control().agent)(&ppo).ok()?;
@@ -148,18 +167,11 @@ fn time_training(engine: &dyn Engine, training: Training, stack: usize) -> Optio
     let (&(first_time, first_share), &(last_time, last_share)) = (marks.first()?, marks.last()?);
     let rest =
         if last_share < 1.0 { (1.0 - last_share) * (last_time - first_time) / (last_share - first_share) } else { 0.0 };
-    Some((last_time + rest) / stack as f64).filter(|seconds| seconds.is_finite())
+    Some(last_time + rest).filter(|seconds| seconds.is_finite())
 }
 
 /// Seconds a multiply-add of a cell's own work, of the work that it shares, and of both together.
-fn time_cell(
-    sweep: &Sweep,
-    point: u32,
-    store: &Store,
-    weights: &[Vec<u8>],
-    engine: &dyn Engine,
-    rate: f64,
-) -> Result<[f64; 3]> {
+fn time_cell(sweep: &Sweep, point: u32, store: &Store, weights: &[Vec<u8>], engine: &dyn Engine) -> Result<[f64; 3]> {
     let (experiment, cell) = (&*sweep.experiment, sweep.experiment.grid.cell(point));
     let id = experiment.model_id(&cell, &experiment.demand(&cell));
     let trained = match (id, weights.iter().find(|bytes| Some(Id::of(bytes)) == id)) {
@@ -177,8 +189,8 @@ fn time_cell(
         let began = Instant::now();
         call.compute(experiment, engine, &control(), model).map(|_| began.elapsed().as_secs_f64())
     };
-    let copies = ((CALL_SECONDS * rate / demand.own) as usize).max(engine.appetite().episodes / demand.episodes.max(1));
-    let copies = copies.clamp(1, 2048);
+    let [least, most] = CALL_SECONDS.map(|seconds| ((seconds * NOMINAL_RATE / demand.own) as usize).clamp(1, 2048));
+    let copies = (engine.appetite().episodes / demand.episodes.max(1)).clamp(least, most);
     let one = time(1)?.min(time(1)?);
     let own = (time(1 + copies)? - one).max(0.0) / copies as f64;
     Ok([own / demand.own, (one - own).max(0.0) / demand.shared.max(1.0), one / (demand.own + demand.shared)])

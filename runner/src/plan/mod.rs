@@ -9,7 +9,9 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
 use serde::Deserialize;
+use tracing::warn;
 use wmsweep_analysis::Recipe;
+use wmsweep_kernels::NOMINAL_RATE;
 
 pub use slices::cut_slices;
 pub use tasks::{Planned, Sizing, Task, cut_tasks};
@@ -23,6 +25,9 @@ use crate::identity::{Id, Numerics};
 use crate::params::{Cell, Param, Value};
 use crate::store::{FORMAT, Frozen, Run, Store, Survey};
 use crate::studies::{Demand, TRAINING};
+
+/// Seconds of one cell, at the nominal rate, that are worth a warning.
+const LONG_CELL: f64 = 120.0;
 
 /// A grid, and what computes it: enough to name and to compute any of its cells.
 pub struct Experiment {
@@ -70,7 +75,7 @@ impl Experiment {
 
     /// What a cell takes.
     pub fn demand(&self, cell: &Cell) -> Demand {
-        self.grid.study.demand(cell, &self.grid.tables)
+        self.grid.study.demand(cell, &self.grid.tables, self.numerics.hardware())
     }
 
     /// The identity of the model that a cell needs, if it needs one.
@@ -135,13 +140,28 @@ impl Sweep {
         let ((bytes, point), bytes_of) = (self.work.peak, |bytes| indicatif::DecimalBytes(bytes));
         match crate::machine::memory() {
             Some(memory) if bytes > memory as f64 => Err(bad_input(anyhow!(
-                "one cell ({}) needs {} of memory, and this machine has {}; lower `episodes`, `steps` or the amount of \
-                 training data, and use more seeds instead",
+                "one cell ({}) needs {} of memory, and this machine has {} for this job; ask for more, or lower \
+                 `episodes`, `steps` or the amount of training data and use more seeds instead",
                 self.experiment.grid.describe(point),
                 bytes_of(bytes as u64),
                 bytes_of(memory)
             ))),
             _ => Ok(()),
+        }
+    }
+
+    /// Warns if a pending cell takes longer than a kill should cost, since a cell is stored only when it is whole.
+    pub fn warn_of_long_cell(&self, pending: &Pending) {
+        let costs = pending.cells.iter().map(|&cell| (self.work.cost_after(None, cell) / NOMINAL_RATE, cell));
+        if let Some((seconds, cell)) =
+            costs.filter(|&(seconds, _)| seconds > LONG_CELL).max_by(|a, b| a.0.total_cmp(&b.0))
+        {
+            warn!(
+                "one cell ({}) takes a core or GPU up to {:.0} minutes, and starts afresh after a stop or a time limit; \
+                 more seeds with fewer `episodes` would be safer",
+                self.experiment.grid.describe(self.cells.points[cell as usize]),
+                seconds / 60.0
+            );
         }
     }
 

@@ -3,10 +3,12 @@
 //! Shards are as long as a kill may cost, which keeps files few. Towards the end they shrink, so that all workers
 //! finish together.
 
-use serde::{Deserialize, Serialize};
-use wmsweep_kernels::Appetite;
+use std::borrow::Cow;
 
-use super::{Pending, Sweep};
+use serde::{Deserialize, Serialize};
+use wmsweep_kernels::{Appetite, NOMINAL_RATE};
+
+use super::{ModelWork, Pending, Sweep, Work};
 
 /// The longest shard, in seconds at the nominal rate, which current cores about double. On a slow one the executor
 /// stores a shard in several parts.
@@ -45,8 +47,6 @@ pub struct Planned {
 pub struct Sizing {
     /// How many tasks run at once.
     pub workers: usize,
-    /// Multiply-adds a second, for each.
-    pub rate: f64,
     /// How much keeps one busy.
     pub appetite: Appetite,
 }
@@ -54,20 +54,26 @@ pub struct Sizing {
 /// The tasks that do `pending`: the trainings first, then the shards.
 pub fn cut_tasks(sweep: &Sweep, pending: &Pending, sizing: Sizing) -> Vec<Planned> {
     let work = &sweep.work;
-    let stack = sizing.appetite.models.min(pending.models.len().div_ceil(sizing.workers)).max(1);
-    let train = |models: &[u32]| {
-        let models = models.iter().map(|&model| &work.models[model as usize]);
+    let stacks = cut_stacks(work, &pending.models, sizing);
+    let (mut tasks, mut stack_of) = (Vec::new(), vec![None; work.models.len()]);
+    for stack in &stacks {
+        stack.iter().for_each(|&model| stack_of[model as usize] = Some(tasks.len()));
+        let models = stack.iter().map(|&model| &work.models[model as usize]);
         let task = Task::Train(models.clone().map(|model| model.point).collect());
-        Planned { task, cost: models.map(|model| model.cost).sum(), after: None }
-    };
-    let mut tasks: Vec<_> = pending.models.chunks(stack).map(train).collect();
-    let training_of = |cell| Some(pending.models.binary_search(&work.model_of(cell)?).ok()? / stack);
+        tasks.push(Planned { task, cost: models.map(|model| model.cost).sum(), after: None });
+    }
+    let training_of = |cell| stack_of[work.model_of(cell)? as usize];
 
     let mut left = work.cost_of(&pending.cells);
     let workers = sizing.workers as f64;
-    let longest = LONGEST * sizing.rate;
-    let shortest = (SHORTEST * sizing.rate).max(FINEST * left / workers).min(longest);
-    let mut rest = pending.cells.as_slice();
+    let longest = LONGEST * NOMINAL_RATE;
+    let shortest = (SHORTEST * NOMINAL_RATE).max(FINEST * left / workers).min(longest);
+    // The cells of a stack's models go together, so that they can share shards.
+    let mut cells = Cow::from(&pending.cells);
+    if stacks.len() < pending.models.len() {
+        cells.to_mut().sort_by_cached_key(|&cell| training_of(cell));
+    }
+    let mut rest = &*cells;
     while let Some(&first) = rest.first() {
         let repeated = WORTH_REPEATING * f64::from(work.group_of(first).shared);
         let fair = if sizing.workers == 1 { longest } else { left / (2.0 * workers) };
@@ -78,7 +84,8 @@ pub fn cut_tasks(sweep: &Sweep, pending: &Pending, sizing: Sizing) -> Vec<Planne
             let (next, own) = (work.cost_after(previous.replace(cell), cell), work.cost_after(Some(cell), cell));
             // Cells that cost less than what they share, like the thresholds of one roll-out, stay together.
             unpaid = if next > own { next - own } else { unpaid - own };
-            let full = cost >= budget && episodes >= sizing.appetite.episodes && (next > own || unpaid <= 0.0);
+            let fills_engine = episodes >= sizing.appetite.episodes || cost >= longest;
+            let full = cost >= budget && fills_engine && (next > own || unpaid <= 0.0);
             if full || table_rows >= MOST_TABLE_ROWS || training_of(cell) != after {
                 return false;
             }
@@ -94,4 +101,31 @@ pub fn cut_tasks(sweep: &Sweep, pending: &Pending, sizing: Sizing) -> Vec<Planne
         tasks.push(Planned { task: Task::Shard(points), cost, after });
     }
     tasks
+}
+
+/// The `models` that train together: of one class, of like cost, and as many as the engine and its memory take.
+pub(super) fn cut_stacks(work: &Work, models: &[u32], Sizing { workers, appetite }: Sizing) -> Vec<Vec<u32>> {
+    let most = appetite.models.min(models.len().div_ceil(workers));
+    let of = |model: &u32| -> &ModelWork { &work.models[*model as usize] };
+    let mut models = models.to_vec();
+    if most > 1 {
+        models.sort_by(|a, b| of(a).class.cmp(&of(b).class).then(of(b).cost.total_cmp(&of(a).cost)));
+    }
+    let (mut stacks, mut bytes) = (Vec::<Vec<u32>>::new(), 0.0);
+    for model in models {
+        bytes += of(&model).bytes;
+        let fits = |stack: &Vec<u32>| {
+            stack.len() < most
+                && of(&stack[0]).class == of(&model).class
+                && appetite.bytes.is_none_or(|all| bytes <= all)
+        };
+        match stacks.last_mut() {
+            Some(stack) if fits(stack) => stack.push(model),
+            _ => {
+                bytes = of(&model).bytes;
+                stacks.push(vec![model]);
+            }
+        }
+    }
+    stacks
 }

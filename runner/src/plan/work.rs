@@ -24,10 +24,16 @@ pub struct ModelWork {
     pub point: u32,
     /// The work of training it.
     pub cost: f64,
+    /// The bytes that its training needs.
+    pub bytes: f64,
+    /// Equal for the models that can train in one stack.
+    pub class: u32,
 }
 
 /// Cells with one scenario and one model.
 pub(super) struct Group {
+    /// Their model's identity, if they need one.
+    pub model_id: Option<Id>,
     /// An index into [`Work::models`], if their model is a trained one.
     pub model: Option<u32>,
     /// The work that they pay once a call.
@@ -61,6 +67,7 @@ impl Work {
         let cells = Vec::with_capacity(expansion.points.len());
         let mut work = Work { models: Vec::new(), order: Vec::new(), peak: (0.0, 0), groups: Vec::new(), cells };
         let (mut groups, mut models, mut agents) = (HashMap::new(), HashMap::new(), HashSet::new());
+        let (mut classes, hardware) = (HashMap::new(), experiment.numerics.hardware());
         for points in expansion.points.chunks(CHUNK) {
             let examine = |&point: &u32| {
                 let cell = experiment.grid.cell(point);
@@ -74,12 +81,16 @@ impl Work {
                     let model = key.model.filter(|_| !cell.has(Param::Weights)).map(|id| {
                         *models.entry(id).or_insert_with(|| {
                             let training = specs::training(&cell);
-                            bytes = bytes.max(training.memory());
-                            work.models.push(ModelWork { id, point, cost: training.cost() });
+                            let (key, memory) = (training.stack_key(), hardware.training_memory(&training));
+                            let next = classes.len() as u32;
+                            let class = *classes.entry(key).or_insert(next);
+                            bytes = bytes.max(memory);
+                            let cost = hardware.training_cost(&training);
+                            work.models.push(ModelWork { id, point, cost, bytes: memory, class });
                             work.models.len() as u32 - 1
                         })
                     });
-                    work.groups.push(Group { model, shared: 0.0, kept: 0.0 });
+                    work.groups.push(Group { model_id: key.model, model, shared: 0.0, kept: 0.0 });
                     work.groups.len() as u32 - 1
                 });
                 let Group { shared, kept, .. } = &mut work.groups[group as usize];
@@ -101,6 +112,11 @@ impl Work {
     /// The trained model that a cell needs, as an index into [`Work::models`].
     pub fn model_of(&self, cell: u32) -> Option<u32> {
         self.group_of(cell).model
+    }
+
+    /// The identity of the model that a cell's row names, trained or given.
+    pub fn model_id_of(&self, cell: u32) -> Option<Id> {
+        self.group_of(cell).model_id
     }
 
     /// The work of `cell` when it is done right after `previous`.

@@ -22,7 +22,7 @@ impl Store {
         self.dir.join("models").join(format!("{id}{EXTENSION}"))
     }
 
-    /// The identities of all stored models.
+    /// The identities of all stored models, in rising order.
     pub fn model_ids(&self) -> Result<Vec<Id>> {
         self.ids_in("models")
     }

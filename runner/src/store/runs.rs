@@ -46,6 +46,9 @@ pub struct Manifest {
     pub started: f64,
     /// The command that continues the run, from any working directory.
     pub command: String,
+    /// The absolute paths in that command, the output folder first.
+    #[serde(default)]
+    paths: Vec<String>,
     /// The grid's gates, figures and steps.
     pub recipe: Json,
 }
@@ -83,8 +86,28 @@ impl Frozen {
 
 impl Manifest {
     /// The manifest of a start here and now.
-    pub fn new(command: String, recipe: Json) -> Manifest {
-        Manifest { version: crate::VERSION.to_owned(), host: crate::machine::host(), started: now(), command, recipe }
+    pub fn new(command: String, paths: Vec<String>, recipe: Json) -> Manifest {
+        let (version, host) = (crate::VERSION.to_owned(), crate::machine::host());
+        Manifest { version, host, started: now(), command, paths, recipe }
+    }
+
+    /// Makes the command name `dir`, wherever that has been moved or copied from, and the files that came with it.
+    fn found_in(mut self, dir: &Path) -> Manifest {
+        let (Some(origin), Ok(dir)) = (self.paths.first().map(PathBuf::from), std::path::absolute(dir)) else {
+            return self;
+        };
+        for path in &mut self.paths {
+            // From the nearest folder that held both, the same way down.
+            let along = origin.ancestors().zip(dir.ancestors()).find_map(|(old, new)| {
+                Some(new.join(Path::new(path).strip_prefix(old).ok()?).components().collect::<PathBuf>())
+            });
+            if let Some(moved) = along.filter(|moved| moved.exists()) {
+                let [old, new] = [quoted(&path), quoted(&moved)].map(|word| format!(" {word} "));
+                self.command = format!(" {} ", self.command).replacen(&old, &new, 1).trim().to_owned();
+                *path = moved.to_string_lossy().into_owned();
+            }
+        }
+        self
     }
 }
 
@@ -179,7 +202,7 @@ impl Store {
         let read = || {
             let frozen: Frozen = files::read_json(&folder.join(GRID))?;
             ensure!(frozen.folder_name() == name, "{} has been changed", folder.join(GRID).display());
-            Ok((frozen, files::read_json(&folder.join(MANIFEST))?))
+            Ok((frozen, files::read_json::<Manifest>(&folder.join(MANIFEST))?.found_in(&self.dir)))
         };
         let (frozen, manifest) = read().map_err(|error: anyhow::Error| {
             anyhow::anyhow!("{error:#}; `wmsweep run GRID --out {}` writes it again", quoted(&self.dir))

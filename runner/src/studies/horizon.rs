@@ -6,7 +6,7 @@ use anyhow::Result;
 use arrow::array::ArrayRef;
 use arrow::datatypes::DataType;
 use wmsweep_kernels::horizon::{self as kernel, CurveRow, Outcome};
-use wmsweep_kernels::{Env, Estimator, Facts, Status};
+use wmsweep_kernels::{Env, Estimator, Facts, Hardware, Status};
 
 use super::columns::Read::{Count, Flag, Real, Text};
 use super::columns::{self, Column, Heading, MODEL, ModelFacts, Named, OBS_VAR, STATUS};
@@ -124,7 +124,7 @@ impl Study for Horizon {
         )]
     }
 
-    fn demand(&self, cell: &Cell, tables: &[&'static str]) -> Demand {
+    fn demand(&self, cell: &Cell, tables: &[&'static str], hardware: Hardware) -> Demand {
         if specs::unrecordable(cell).is_some() {
             return Demand::BOOKKEEPING;
         }
@@ -134,12 +134,13 @@ impl Study for Horizon {
             model: roll_out.estimator == Estimator::Model,
             agent: specs::acting_agent(cell),
             stages: &[Stage::Agent, Stage::Scenario, Stage::Curve],
-            shared: 2.0 * scenario.cost(0) + roll_out.cost(&scenario, Some(specs::shape(cell))),
+            shared: 2.0 * scenario.cost(0) + hardware.roll_out_cost(roll_out.cost(&scenario, Some(specs::shape(cell)))),
             kept: 0.0,
             own: Demand::BOOKKEEPING.own * (1.0 + table_rows as f64),
             episodes: Demand::ALONE,
             table_rows,
             bytes: roll_out.memory(&scenario),
+            held: 0.0,
         }
     }
 

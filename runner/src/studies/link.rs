@@ -1,7 +1,7 @@
 //! The `link` study: the link's closed forms alone, with no simulation and no seed.
 
 use anyhow::{Result, ensure};
-use wmsweep_kernels::{Link, Stationary, Status};
+use wmsweep_kernels::{Hardware, Link, Stationary, Status};
 
 use super::columns::Read::Real;
 use super::columns::{self, Column, Heading, Named, STATUS};
@@ -79,7 +79,7 @@ impl Study for LinkStudy {
         "mean_age"
     }
 
-    fn demand(&self, cell: &Cell, _: &[&'static str]) -> Demand {
+    fn demand(&self, cell: &Cell, _: &[&'static str], _: Hardware) -> Demand {
         // The tail takes a few dependent products for each age.
         Demand { own: Demand::BOOKKEEPING.own + 200.0 * cell.int::<u32>(Param::TailAge) as f64, ..Demand::BOOKKEEPING }
     }

@@ -12,7 +12,7 @@ mod uncertainty;
 
 use anyhow::Result;
 use arrow::array::{ArrayRef, RecordBatch};
-use wmsweep_kernels::{Control, Engine, Facts, Model, Ppo};
+use wmsweep_kernels::{Control, Engine, Facts, Hardware, Model, Ppo};
 
 pub use columns::Heading;
 
@@ -32,7 +32,7 @@ pub static ALL: &[&dyn Study] = &[
 /// The table of losses by epoch, which every study with a world model offers.
 pub const TRAINING: &str = "training";
 
-/// What a cell takes. Work is counted in multiply-adds of a large product, as the kernels count it.
+/// What a cell takes. Work is in the kernels' unit, of which a second has about [`wmsweep_kernels::NOMINAL_RATE`].
 #[derive(Clone, Copy)]
 pub struct Demand {
     /// Whether it needs a world model.
@@ -53,6 +53,8 @@ pub struct Demand {
     pub table_rows: usize,
     /// Bytes that it needs, at most.
     pub bytes: f64,
+    /// Those of them that add up over the cells of a call, on a back end that holds them all at once.
+    pub held: f64,
 }
 
 impl Demand {
@@ -67,6 +69,7 @@ impl Demand {
         episodes: 0,
         table_rows: 0,
         bytes: 0.0,
+        held: 0.0,
     };
 
     /// The [`Demand::episodes`] of a cell that gains nothing from others in its call.
@@ -119,7 +122,7 @@ pub trait Study: Sync {
     }
 
     /// What `cell` takes, with these further tables.
-    fn demand(&self, cell: &Cell, tables: &[&'static str]) -> Demand;
+    fn demand(&self, cell: &Cell, tables: &[&'static str], hardware: Hardware) -> Demand;
 
     /// A cell whose work goes at the same rate as `cell`'s but is soon over, even with an untrained model.
     fn probe(&self, cell: &Cell, _untrained: bool) -> Cell {

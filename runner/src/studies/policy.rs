@@ -1,8 +1,8 @@
 //! The `policy` study: how well a behaviour does its plant's task, with no world model.
 
 use anyhow::Result;
-use wmsweep_kernels::Status;
 use wmsweep_kernels::policy::{self as kernel, Outcome};
+use wmsweep_kernels::{Hardware, Status};
 
 use super::columns::Read::{Real, Text};
 use super::columns::{self, Column, Heading, Named, STATUS};
@@ -60,7 +60,7 @@ impl Study for PolicyStudy {
         "mean_return"
     }
 
-    fn demand(&self, cell: &Cell, _: &[&'static str]) -> Demand {
+    fn demand(&self, cell: &Cell, _: &[&'static str], _: Hardware) -> Demand {
         let (task, agent) = (task(cell), specs::agent(cell));
         Demand {
             agent,

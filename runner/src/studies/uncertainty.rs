@@ -1,8 +1,8 @@
 //! The `uncertainty` study: does a Gaussian model know when it is wrong, and by how much?
 
 use anyhow::{Result, ensure};
-use wmsweep_kernels::Status;
 use wmsweep_kernels::uncertainty::{self as kernel, Outcome};
+use wmsweep_kernels::{Hardware, Status};
 
 use super::columns::Read::{Real, Text};
 use super::columns::{self, Column, Heading, MODEL, ModelFacts, Named, OBS_VAR, STATUS};
@@ -90,7 +90,7 @@ impl Study for Uncertainty {
         "conditional_corr"
     }
 
-    fn demand(&self, cell: &Cell, _: &[&'static str]) -> Demand {
+    fn demand(&self, cell: &Cell, _: &[&'static str], hardware: Hardware) -> Demand {
         if infeasible(cell).is_some() {
             return Demand::BOOKKEEPING;
         }
@@ -99,7 +99,7 @@ impl Study for Uncertainty {
             model: true,
             agent: specs::acting_agent(cell),
             stages: &[Stage::Agent],
-            own: kernel::Cell::cost(&scenario, shape),
+            own: hardware.roll_out_cost(kernel::Cell::cost(&scenario, shape)),
             episodes: Demand::ALONE,
             bytes: kernel::Cell::memory(&scenario, shape),
             ..Demand::BOOKKEEPING

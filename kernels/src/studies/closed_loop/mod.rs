@@ -81,7 +81,7 @@ pub struct Group<'a> {
 
 impl Cell {
     /// The packets that can be under way.
-    fn slots(&self, scenario: &Scenario) -> usize {
+    pub(crate) fn slots(&self, scenario: &Scenario) -> usize {
         // With a delay past the last step none is ever sent.
         if self.link.delay < scenario.link_steps() { self.link.delay } else { 1 }
     }
@@ -100,15 +100,19 @@ impl Cell {
         steps * (lanes * STEP_COST * (1.0 + in_flight / 8.0) + predictions * prediction)
     }
 
-    /// The bytes that it needs on one thread, at most.
-    pub fn memory(&self, scenario: &Scenario, extras: Extras) -> f64 {
+    /// The bytes of its episodes' tallies, at most.
+    pub fn tally_memory(&self, scenario: &Scenario, extras: Extras) -> f64 {
         let (episodes, steps) = (self.episodes as f64, scenario.steps as f64);
         let by_age = if extras.by_age || self.forecast { 16.0 * scenario.link_steps() as f64 } else { 0.0 };
         let signals = if self.link.policy.trigger().is_some() { 8.0 * steps } else { 0.0 };
         // The cell and its baseline each keep a tally an episode, and their largest distances.
-        let tallies = episodes * (500.0 + steps + by_age + signals);
+        episodes * (500.0 + steps + by_age + signals)
+    }
+
+    /// The bytes that it needs on one thread, at most.
+    pub fn memory(&self, scenario: &Scenario, extras: Extras) -> f64 {
         let windows = if self.forecast { scenario.held_out_memory() } else { 0.0 };
         let vectors = 1200.0 * (scenario.warmup_steps + scenario.link_steps() + self.slots(scenario)) as f64;
-        tallies + windows + vectors + 2e7
+        self.tally_memory(scenario, extras) + windows + vectors + 2e7
     }
 }

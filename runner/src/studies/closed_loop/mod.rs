@@ -7,7 +7,7 @@ mod trace;
 use anyhow::{Result, ensure};
 use arrow::array::RecordBatch;
 use wmsweep_kernels::closed_loop::{self as kernel, EpisodeRow, Extras, Mode, Outcome};
-use wmsweep_kernels::{CalibrationData, Control, Estimator, Facts, Model, Policy, Status, horizon};
+use wmsweep_kernels::{CalibrationData, Control, Estimator, Facts, Hardware, Model, Policy, Status, horizon};
 
 use self::outcome::{AGE, CONTROL, EPISODE, ESTIMATION, KNOT, LINK, STEERED_EPISODE};
 use super::columns::{self, Column, Heading, MODEL, ModelFacts, Named, STATUS};
@@ -119,7 +119,7 @@ impl Study for OverLink {
         vec![(EPISODES, episodes), (BY_AGE, columns::headings(AGE)), (ENVELOPE, columns::headings(KNOT))]
     }
 
-    fn demand(&self, cell: &Cell, tables: &[&'static str]) -> Demand {
+    fn demand(&self, cell: &Cell, tables: &[&'static str], hardware: Hardware) -> Demand {
         use Stage::{Agent, Calibration, Curve, Scenario};
         let Ok(flight) = flight(cell) else { return Demand::BOOKKEEPING };
         let kernel::Cell { episodes, estimator, forecast, link } = flight;
@@ -139,14 +139,17 @@ impl Study for OverLink {
                 (true, true) => &[Agent, Scenario, Curve, Calibration],
             },
             shared: scenario.cost(episodes),
-            kept: if_so(forecast, curve.cost(&scenario, model))
-                + if_so(calibrated, CalibrationData::cost(&scenario, model)),
-            own: flight.cost(&scenario, model),
+            kept: hardware.roll_out_cost(
+                if_so(forecast, curve.cost(&scenario, model))
+                    + if_so(calibrated, CalibrationData::cost(&scenario, model)),
+            ),
+            own: hardware.cell_cost(&flight, &scenario, model),
             episodes,
             table_rows: rows.iter().map(|&(wanted, rows)| usize::from(wanted) * rows).sum(),
             bytes: flight.memory(&scenario, extras)
                 + if_so(forecast, curve.memory(&scenario))
                 + if_so(calibrated, CalibrationData::memory(&scenario)),
+            held: flight.tally_memory(&scenario, extras),
         }
     }
 
