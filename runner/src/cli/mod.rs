@@ -4,6 +4,8 @@ mod analysis;
 mod bench;
 mod check;
 mod collect;
+mod completions;
+mod init;
 mod parameters;
 mod plan;
 mod record;
@@ -40,6 +42,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Write the example grids and the Slurm script into a folder
+    Init(init::Args),
     /// Count a grid's cells and models, and estimate its time and memory
     Plan(plan::Args),
     /// Compute whatever the output folder lacks of a grid, and write results.parquet
@@ -63,6 +67,8 @@ enum Command {
     Check(check::Args),
     /// Print the reference of parameters and result columns
     Parameters,
+    /// Print a script that completes wmsweep's commands and flags in a shell
+    Completions(completions::Args),
 }
 
 /// The arguments that name a grid and say how to run it.
@@ -110,6 +116,7 @@ pub fn main() -> ExitCode {
     let cli = Cli::parse();
     crate::logging::start(cli.log);
     let outcome = match cli.command {
+        Command::Init(args) => args.run(),
         Command::Plan(args) => args.run(),
         Command::Run(args) => args.run(),
         Command::Status(args) => args.run(),
@@ -121,6 +128,7 @@ pub fn main() -> ExitCode {
         Command::Bench(args) => args.run(),
         Command::Check(args) => args.run(),
         Command::Parameters => parameters::run(),
+        Command::Completions(args) => args.run(),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

@@ -62,15 +62,20 @@ impl Draft {
     /// Starts a file, and makes its folder if need be.
     pub fn new(path: &Path) -> Result<Draft, WriteError> {
         // Temporary files are private by default; results are as readable as the umask says.
+        Draft::with_mode(path, 0o666)
+    }
+
+    /// The same with these permissions, less the umask.
+    pub fn with_mode(path: &Path, mode: u32) -> Result<Draft, WriteError> {
         let file = beside(path)
-            .and_then(|(mut builder, folder)| builder.permissions(Permissions::from_mode(0o666)).tempfile_in(folder));
+            .and_then(|(mut builder, folder)| builder.permissions(Permissions::from_mode(mode)).tempfile_in(folder));
         Ok(Draft { file: file.map_err(WriteError::at(path))?, path: path.to_owned() })
     }
 
-    fn holding(path: &Path, bytes: &[u8]) -> Result<Draft, WriteError> {
-        let draft = Draft::new(path)?;
-        draft.file().write_all(bytes).map_err(WriteError::at(path))?;
-        Ok(draft)
+    /// Writes `bytes` to it.
+    pub fn holding(self, bytes: &[u8]) -> Result<Draft, WriteError> {
+        self.file().write_all(bytes).map_err(WriteError::at(&self.path))?;
+        Ok(self)
     }
 
     /// The file to write to.
@@ -85,7 +90,7 @@ impl Draft {
     }
 
     /// Puts the file in place unless one is there already, and says whether it did.
-    fn publish(self) -> Result<bool, WriteError> {
+    pub fn publish(self) -> Result<bool, WriteError> {
         match self.file().sync_all().and_then(|()| Ok(self.file.persist_noclobber(&self.path)?)) {
             Ok(_) => Ok(true),
             Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
@@ -96,12 +101,12 @@ impl Draft {
 
 /// Writes a file, over any that is there.
 pub fn replace(path: &Path, bytes: &[u8]) -> Result<(), WriteError> {
-    Draft::holding(path, bytes)?.replace()
+    Draft::new(path)?.holding(bytes)?.replace()
 }
 
 /// Writes a file unless one is there already, and says whether it did.
 pub fn publish(path: &Path, bytes: &[u8]) -> Result<bool, WriteError> {
-    Draft::holding(path, bytes)?.publish()
+    Draft::new(path)?.holding(bytes)?.publish()
 }
 
 /// Makes an empty file whose name is its whole message.

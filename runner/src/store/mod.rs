@@ -2,7 +2,7 @@
 
 mod arrays;
 mod failures;
-mod files;
+pub(crate) mod files;
 mod gates;
 mod models;
 mod parts;
