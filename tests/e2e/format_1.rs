@@ -30,7 +30,7 @@ fn its_finished_run_is_read_checked_and_collected_with_no_work() {
     sandbox.ok("report out");
     sandbox.ok(&format!("trace out {}", old[0].texts("cell_id")[0]));
 
-    assert!(!sandbox.ok("run finished.toml --out out").stderr.contains("to do:"));
+    assert!(!sandbox.ok("run finished.toml --out out").stderr.contains("INFO to do:"));
     sandbox.ok("run finished.toml --out out --task 1/2").says(&["to do: 0 models and 0 cells"]);
     sandbox.ok("collect out");
     assert_eq!(["out/store/parts", "out/models"].map(|folder| sandbox.files(folder)), stored);

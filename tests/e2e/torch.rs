@@ -79,7 +79,7 @@ pub mod built {
     #[test]
     fn a_model_is_stored_while_the_rest_of_its_stack_still_trains() {
         let sandbox = Sandbox::new();
-        sandbox.write("grid.toml", format!("{SMALL}epochs = [1, 100000000]"));
+        sandbox.write("grid.toml", format!("{SMALL}epochs = [1, 1000000]"));
         let _run = Watched::spawn(&mut sandbox.command("run grid.toml --out out --backend torch --threads 1"));
         until("a model is stored", || sandbox.files("out/models").into_iter().find(|path| path.extension().is_some()));
     }
