@@ -207,7 +207,7 @@ impl Analysis for Best {
                 row: choice.cells[0].row,
                 seed,
                 values: [pick.map_or(f64::NAN, |pick| settings[choice.cells[pick].row as usize])],
-                censored: self.has_tolerance() && choice.is_last(pick),
+                censored: [self.has_tolerance() && choice.is_last(pick)],
             }));
         }
         per_seed_table(&selection, &by, [name.unwrap_or(&format!("best_{}", over.name))], &rows)

@@ -166,7 +166,8 @@ impl Analysis for Correlate {
         }
         let (selection, by, groups) = self.within(table)?;
         let seeds = groups.iter().flat_map(|group| group.seeds.iter().map(|&(seed, values)| (group.row, seed, values)));
-        let rows: Vec<_> = seeds.map(|(row, seed, values)| SeedRow { row, seed, values, censored: false }).collect();
+        let rows: Vec<_> =
+            seeds.map(|(row, seed, values)| SeedRow { row, seed, values, censored: [false; 2] }).collect();
         per_seed_table(&selection, &by, [name.unwrap_or("pearson"), "spearman"], &rows)
     }
 

@@ -160,7 +160,7 @@ impl Analysis for Fit {
                     row: cells[0].row,
                     seed,
                     values: [slope, intercept.exp(), r * r],
-                    censored: false,
+                    censored: [false; 3],
                 });
             }
         }

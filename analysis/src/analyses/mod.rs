@@ -33,10 +33,11 @@ struct SeedRow<const N: usize> {
     row: u32,
     seed: u32,
     values: [f64; N],
-    censored: bool,
+    /// Which of the values are only lower bounds.
+    censored: [bool; N],
 }
 
-/// The table of `rows`, whose values go by `names`. A flag for the first is added if any row is censored.
+/// The table of `rows`, whose values go by `names`. A value that is censored in any row gets a flag.
 fn per_seed_table<const N: usize>(
     selection: &Selection,
     by: &[Key],
@@ -58,8 +59,8 @@ fn per_seed_table<const N: usize>(
         }
         builder.float(name, |row| row.values[index]);
     }
-    if rows.iter().any(|row| row.censored) {
-        builder.flag(&format!("{}_{CENSORED}", names[0]), |row| row.censored);
+    for index in (0..N).filter(|&index| rows.iter().any(|row| row.censored[index])) {
+        builder.flag(&format!("{}_{CENSORED}", names[index]), |row| row.censored[index]);
     }
     Ok(PerSeed { batch: builder.finish()?, parameters, notes: selection.notes.clone() })
 }

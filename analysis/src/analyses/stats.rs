@@ -21,6 +21,9 @@ pub struct Stats {
     /// Add a seeded bootstrap interval for the interquartile mean
     #[arg(long)]
     pub bootstrap: bool,
+    /// Add an interval for the median, between two of the seeds' values
+    #[arg(long)]
+    pub median_interval: bool,
     #[command(flatten)]
     #[allow(missing_docs, reason = "clap would take a comment here for the command's own")]
     pub scope: Scope,
@@ -70,6 +73,13 @@ fn iqm_interval(cell: &Cell) -> [f64; 2] {
     [-1.0, 1.0].map(|side| iqm + side * interval::t_95(values.len()) * error)
 }
 
+/// The median's interval, and whether it would rise if the censored seeds did.
+fn median_interval(cell: &Cell) -> ([f64; 2], bool) {
+    let (median, ends) = interval::median_with_interval(cell.values(), interval::LOG);
+    let mut raised: Vec<f64> = cell.usable().map(|seed| if seed.censored { f64::MAX } else { seed.value }).collect();
+    (ends, describe::median(&mut raised) > median)
+}
+
 impl Analysis for Stats {
     fn run(&self, table: &Table) -> Result<Output> {
         let (mut selection, expr, by) = self.prepare(table)?;
@@ -77,6 +87,7 @@ impl Analysis for Stats {
         let (metric, sample) = Summaries::new(&selection, &grouping, &expr)?;
         let rows = sample.map(summarise);
         let iqm_intervals = self.bootstrap.then(|| sample.map(iqm_interval));
+        let median_intervals = self.median_interval.then(|| sample.map(median_interval));
         let kaplan_meier =
             |cell: &Cell| describe::kaplan_meier_median(cell.usable().map(|s| (s.value, s.censored)).collect());
         let km_medians = metric.can_be_censored().then(|| sample.map(kaplan_meier));
@@ -91,8 +102,14 @@ impl Analysis for Stats {
             .float("sd", |&g| rows[g].sd)
             .float("cv", |&g| rows[g].sd / rows[g].mean)
             .interval("", |&g| interval::student(rows[g].mean, rows[g].sd, rows[g].n as usize))
-            .float("median", |&g| rows[g].order.median)
-            .float("iqm", |&g| rows[g].order.iqm);
+            .float("median", |&g| rows[g].order.median);
+        if let Some(intervals) = median_intervals {
+            builder.interval("median_", |&g| intervals[g].0);
+            if metric.can_be_censored() {
+                builder.flag("median_is_lower_bound", |&g| intervals[g].1).if_any();
+            }
+        }
+        builder.float("iqm", |&g| rows[g].order.iqm);
         if let Some(intervals) = iqm_intervals {
             builder.interval("iqm_", |&g| intervals[g]);
         }
@@ -108,7 +125,7 @@ impl Analysis for Stats {
         selection.note_tally(rows.iter().map(|row| row.tally).sum(), &metric, &by);
         if let bounded @ 1.. = rows.iter().filter(|row| row.is_lower_bound).count() {
             selection.notes.push(format!(
-                "In {} the mean, median and iqm are lower bounds. km_median allows for censoring, and is null if \
+                "In {} the mean is a lower bound, and so may the median and iqm be. km_median allows for censoring, and is null if \
                  the Kaplan–Meier curve never falls to a half.",
                 count(bounded, "group")
             ));
@@ -142,7 +159,7 @@ impl Analysis for Stats {
         let cells = selection.cells(&Metric::new(&selection, &expr)?, &by, &[]);
         let seeds = cells.iter().flat_map(|cell| cell.seeds.iter().map(|seed| (cell.row, seed)));
         let rows: Vec<_> =
-            seeds.map(|(row, s)| SeedRow { row, seed: s.seed, values: [s.value], censored: s.censored }).collect();
+            seeds.map(|(row, s)| SeedRow { row, seed: s.seed, values: [s.value], censored: [s.censored] }).collect();
         let column = table.find(&self.metric).filter(|name| by.iter().all(|key| key.name != *name));
         per_seed_table(&selection, &by, [name.or(column).unwrap_or("value")], &rows)
     }

@@ -118,7 +118,7 @@ impl Figure {
         let table = self.table(results)?;
         let stats = |metric: &str, axes: &[&str]| {
             table.factors(axes)?;
-            Stats { metric: metric.to_owned(), scope: self.plot.scope().clone(), bootstrap: false }.run(&table)
+            Stats { metric: metric.to_owned(), scope: self.plot.scope().clone(), ..Stats::default() }.run(&table)
         };
         let output = match &self.plot {
             Plot::Lines(Lines { metric, x, along, .. }) => {

@@ -1,13 +1,18 @@
-//! Gates: a claim as an analysis, a field and a limit, and its verdict.
+//! Gates: a claim as an analysis, a field and a limit, judged in each row of the analysis's output.
 
 use std::sync::Arc;
 
+use serde_json::Value as Json;
+
 use super::keys::{self, Keys, Parsed, from_keys};
+use super::target::Target;
 use super::{Input, Limit, Outcome, Results};
 use crate::error::refuse;
-use crate::output::{Builder, Output};
-use crate::wording::{count, list, suggest};
-use crate::{About, Analysis, Result, Table};
+use crate::output::Output;
+use crate::sample::Selection;
+use crate::table::Key;
+use crate::wording::{list, suggest};
+use crate::{About, Analysis, Error, Result, Table};
 
 #[derive(Clone, Debug, clap::Args)]
 struct GateKeys {
@@ -15,8 +20,11 @@ struct GateKeys {
     name: String,
     #[arg(long)]
     field: String,
+    /// The parameters for each of whose values the claim is judged on its own
+    #[arg(long, value_delimiter = ',')]
+    each: Vec<String>,
     #[command(flatten)]
-    limit: Limit,
+    target: Target,
     #[command(flatten)]
     input: Input,
 }
@@ -26,35 +34,62 @@ struct GateKeys {
 pub struct Gate {
     keys: Keys,
     own: GateKeys,
-    command: &'static str,
+    pub(super) command: &'static str,
     analysis: Arc<dyn Analysis>,
 }
 from_keys!(Gate, "gate");
 
-struct Verdict {
-    outcome: Outcome,
-    /// The field in the row that comes off worst, and how far inside the limits it is.
-    value: f64,
-    margin: f64,
-    rows: usize,
-    cause: Option<String>,
-    notes: Vec<String>,
+/// A gate at one value of its `each`.
+pub(super) struct Case {
+    /// That value, as conditions.
+    pub at: Vec<String>,
+    pub rows: Vec<Row>,
+    pub notes: Vec<String>,
 }
 
-/// The gated field in each row of an analysis's output.
-pub(super) struct Values {
-    values: Arc<Vec<f64>>,
-    /// Whether censoring makes a row's value a lower bound, or of unknown use.
-    censored: Option<Arc<Vec<f64>>>,
-    /// The parameters of each row.
-    labels: Vec<String>,
-    notes: Vec<String>,
+/// One row of an analysis's output, judged.
+#[derive(Clone)]
+pub(super) struct Row {
+    /// Its parameters, as conditions.
+    pub at: Vec<String>,
+    pub outcome: Outcome,
+    pub value: f64,
+    pub interval: [f64; 2],
+    pub expected: f64,
+    pub limit: Limit,
+    /// Why it cannot be judged.
+    pub obstacle: Option<String>,
+}
+
+/// `keys` in a row, as conditions.
+fn conditions(keys: &[Key], row: u32) -> Vec<String> {
+    keys.iter().map(|key| format!("{}={}", key.name, key.label(row))).collect()
+}
+
+/// The rows whose first keys have the values that `named` lists.
+fn rows_named(named: &str, keys: &[Key], rows: usize) -> Result<Vec<usize>> {
+    let (values, names) = (named.split(',').collect::<Vec<_>>(), list(keys.iter().map(|key| &key.name)));
+    if values.len() > keys.len() {
+        let names = if keys.is_empty() { "nothing" } else { &names };
+        refuse!("`expected` names the row `{named}`, but the rows differ in {names}; say with `by` what names a row");
+    }
+    let codes: Vec<u32> = keys.iter().zip(values).map(|(key, value)| key.find(value)).collect::<Result<_>>()?;
+    let matches = |&row: &usize| keys.iter().zip(&codes).all(|(key, &code)| key.codes[row] == code);
+    match (0..rows).filter(matches).collect::<Vec<_>>() {
+        rows if rows.is_empty() => refuse!("no row has `{named}` for {names}"),
+        rows => Ok(rows),
+    }
 }
 
 impl Gate {
     fn parse(keys: Keys) -> Parsed<Self> {
-        let (own, command, analysis): (GateKeys, _, _) = keys::parse_analysis(&keys)?;
-        own.limit.check()?;
+        let mut flags = keys.clone();
+        let says = |key: &str, word: &str| keys.get(key).and_then(Json::as_str).is_some_and(|it| it.starts_with(word));
+        if says("analysis", "stats") && says("field", "median") {
+            flags.insert("median_interval".to_owned(), true.into());
+        }
+        let (own, command, analysis): (GateKeys, _, _) = keys::parse_analysis(&flags)?;
+        own.target.check()?;
         Ok(Self { keys, own, command, analysis })
     }
 
@@ -63,115 +98,117 @@ impl Gate {
         &self.own.name
     }
 
-    pub(super) fn values(&self, results: &Results) -> Result<Values> {
-        let Output { table: batch, notes } =
-            self.analysis.run(&results.read(&self.own.input, self.analysis.scope().unit.as_deref())?)?;
+    pub(super) fn field(&self) -> &str {
+        &self.own.field
+    }
+
+    fn table(&self, results: &Results) -> Result<Table> {
+        results.read(&self.own.input, self.analysis.scope().unit.as_deref())
+    }
+
+    /// Tries the gate on results that have no rows yet.
+    pub(super) fn check(&self, results: &Results) -> Result<()> {
+        let table = self.table(results)?;
+        table.factors(&self.own.each)?;
+        self.output(&table).map(drop)
+    }
+
+    /// The gate at each value of its `each`. What cannot be computed is a row that is not evaluable.
+    pub(super) fn cases(&self, results: &Results) -> Vec<Case> {
+        let failed = |at, cause: Error| Case { at, rows: vec![self.unjudged(f64::NAN, &cause)], notes: Vec::new() };
+        let cases = || {
+            let table = self.table(results)?;
+            let case = |at: Vec<String>| match self.narrowed(&at).and_then(|gate| gate.judge(&table)) {
+                Ok((rows, notes)) => Case { at, rows, notes },
+                Err(cause) => failed(at, cause),
+            };
+            if table.rows() == 0 {
+                refuse!("its table has no rows");
+            }
+            let each = table.factors(&self.own.each)?;
+            let firsts = Selection::lenient(&table, self.analysis.scope())?.group(&each, &[]).first;
+            Ok(firsts.into_iter().map(|row| case(conditions(&each, row))).collect())
+        };
+        cases().unwrap_or_else(|cause| vec![failed(Vec::new(), cause)])
+    }
+
+    /// The same gate on the rows that also meet `conditions`.
+    fn narrowed(&self, conditions: &[String]) -> Result<Self> {
+        let mut keys = self.keys.clone();
+        keys.insert("where".to_owned(), [&self.analysis.scope().conditions, conditions].concat().into());
+        Self::parse(keys).map_err(Error::Input)
+    }
+
+    fn output(&self, table: &Table) -> Result<(Table, Vec<String>)> {
+        let Output { table: batch, notes } = self.analysis.run(table)?;
         let output = Table::from_batch(&batch, About::default())?;
-        if output.find(&self.own.field).is_none() {
-            refuse!("{} has no field `{}`; {}", self.command, self.own.field, suggest(&self.own.field, output.names()));
+        if output.find(self.field()).is_none() {
+            refuse!("{} has no field `{}`; {}", self.command, self.field(), suggest(self.field(), output.names()));
         }
-        let bound = ["mean_is_lower_bound", "never_exceeded"].into_iter().find(|flag| output.find(flag).is_some());
-        let allows_for_it =
-            ["n", "km_median", "censored", "not_ok", "missing", "cut_short"].contains(&self.own.field.as_str());
-        let keys =
-            output.factors(&output.names().take_while(|name| !["n", "mean"].contains(name)).collect::<Vec<_>>())?;
-        let label = |row| list(keys.iter().map(|key| format!("{}={}", key.name, key.label(row as u32))));
-        Ok(Values {
-            values: output.numbers(&self.own.field)?,
-            censored: bound
-                .filter(|flag| !allows_for_it && *flag != self.own.field)
-                .map(|flag| output.numbers(flag))
-                .transpose()?,
-            labels: (0..output.rows()).map(label).collect(),
-            notes,
-        })
+        Ok((output, notes))
     }
 
-    /// One row's outcome and margin, and the reason if it cannot be judged.
-    fn judge_row(&self, value: f64, censored: bool) -> (Outcome, f64, Option<&'static str>) {
-        let limit = &self.own.limit;
-        let ([low, high], margin) = (limit.ends(), limit.margin(value));
-        // A lower bound that clears a lower limit, or breaks an upper one, settles the matter.
-        let rises =
-            self.command == "best" || ["mean", "median", "iqm", "min", "max"].contains(&self.own.field.as_str());
-        let settled = rises && if high.is_finite() { value > high } else { value >= low };
-        match margin {
-            _ if value.is_nan() => (Outcome::NotEvaluable, margin, Some("is null")),
-            _ if censored && !settled => (Outcome::NotEvaluable, margin, Some("rests on censored values")),
-            _ => (limit.judge(value), margin, None),
-        }
-    }
-
-    fn judge(&self, results: &Results) -> Verdict {
-        let mut verdict = Verdict {
+    fn unjudged(&self, expected: f64, cause: &Error) -> Row {
+        Row {
+            at: Vec::new(),
             outcome: Outcome::NotEvaluable,
             value: f64::NAN,
-            margin: f64::NAN,
-            rows: 0,
-            cause: None,
-            notes: Vec::new(),
-        };
-        let Values { values, censored, labels, notes } = match self.values(results) {
-            Ok(values) => values,
-            Err(cause) => return Verdict { cause: Some(cause.to_string()), ..verdict },
-        };
-        let judged = (0..values.len())
-            .map(|row| (row, self.judge_row(values[row], censored.as_ref().is_some_and(|c| c[row] > 0.0))));
-        let failing = judged.clone().filter(|(_, (outcome, ..))| *outcome != Outcome::Supported).count();
-        let worst = judged.reduce(|a, b| if (b.1.0, -b.1.1) > (a.1.0, -a.1.1) { b } else { a });
-        if let Some((row, (outcome, margin, obstacle))) = worst {
-            let place = if labels[row].is_empty() { String::new() } else { format!(" at {}", labels[row]) };
-            let cause = match obstacle {
-                Some(obstacle) => Some(format!("{} {obstacle}{place}", self.own.field)),
-                None if failing > 0 && values.len() > 1 => {
-                    Some(format!("{failing} of {} fail, the worst{place}", count(values.len(), "row")))
-                }
-                None => None,
-            };
-            verdict = Verdict { outcome, value: values[row], margin, rows: values.len(), cause, notes };
+            interval: [f64::NAN; 2],
+            expected,
+            limit: self.own.target.limit(expected),
+            obstacle: Some(cause.to_string()),
         }
-        verdict
     }
-}
 
-/// The verdict on every gate of every run, one row each. A gate that cannot be computed is `NOT_EVALUABLE`, with the
-/// cause; the notes of each gate's analysis are passed on.
-pub fn verdicts(runs: &[Results]) -> Result<Output> {
-    let gates =
-        runs.iter().flat_map(|run| run.recipe.gate.iter().enumerate().map(move |(index, gate)| (run, gate, index)));
-    let rows: Vec<_> = gates
-        .map(|(run, gate, index)| (&run.name, gate, run.post_hoc.get(index) == Some(&true), gate.judge(run)))
-        .collect();
-    let mut builder = Builder::new(&rows);
-    builder.text("run", |(run, ..)| Some(run.to_string()));
-    if runs.len() == 1 {
-        builder.for_scripts();
-    }
-    builder.text("name", |(_, gate, ..)| Some(gate.name().to_owned()));
-    builder.text("verdict", |(.., verdict)| Some(verdict.outcome.word().to_owned()));
-    builder.text("analysis", |(_, gate, ..)| Some(gate.command.to_owned())).for_scripts();
-    builder.text("field", |(_, gate, ..)| Some(gate.own.field.clone()));
-    builder.float("value", |(.., verdict)| verdict.value);
-    builder.text("limit", |(_, gate, ..)| Some(gate.own.limit.to_string()));
-    builder.float("margin", |(.., verdict)| verdict.margin);
-    builder.count("rows", |(.., verdict)| verdict.rows).for_scripts();
-    builder.flag("post_hoc", |&(_, _, post_hoc, _)| post_hoc).if_any();
-    builder.text("cause", |(.., verdict)| verdict.cause.clone()).if_any();
+    fn judge(&self, table: &Table) -> Result<(Vec<Row>, Vec<String>)> {
+        let (output, notes) = self.output(table)?;
+        let field = output.resolve(self.field())?;
+        let column = |name: &str| output.find(name).map(|name| output.numbers(name)).transpose();
+        let values = output.numbers(field)?;
+        let prefix = match field {
+            "mean" => String::new(),
+            "median_ratio" => "ratio_".to_owned(),
+            _ => format!("{field}_"),
+        };
+        let interval = [column(&format!("{prefix}ci_low"))?, column(&format!("{prefix}ci_high"))?];
+        let is_bound = match field {
+            "n" | "km_median" | "censored" | "not_ok" | "missing" | "cut_short" | "never_exceeded" => None,
+            _ if field.ends_with("_is_lower_bound") => None,
+            "median" => column("median_is_lower_bound")?,
+            _ => column("mean_is_lower_bound")?.or(column("never_exceeded")?),
+        };
+        let rises = self.command == "best" || ["mean", "median", "iqm", "min", "max"].contains(&field);
+        let keys =
+            output.factors(&output.names().take_while(|name| !["n", "mean"].contains(name)).collect::<Vec<_>>())?;
 
-    let mut notes = Vec::new();
-    for (_, gate, post_hoc, verdict) in &rows {
-        let late = post_hoc.then_some("Post hoc: it was added or changed after results existed.");
-        notes.extend(
-            late.into_iter()
-                .chain(verdict.notes.iter().map(String::as_str))
-                .map(|note| format!("\"{}\": {note}", gate.name())),
-        );
+        let judge = |row: usize, expected: f64| {
+            let (value, limit) = (values[row], self.own.target.limit(expected));
+            // A lower bound that clears a lower limit, or breaks an upper one, settles the matter.
+            let [low, high] = limit.ends();
+            let settled = rises && if high.is_finite() { value > high } else { value >= low };
+            let obstacle = match &is_bound {
+                _ if value.is_nan() => Some("is null"),
+                Some(flags) if flags[row] > 0.0 && !settled => Some("rests on censored values"),
+                _ => None,
+            };
+            Row {
+                at: conditions(&keys, row as u32),
+                outcome: if obstacle.is_some() { Outcome::NotEvaluable } else { limit.judge(value) },
+                value,
+                interval: interval.each_ref().map(|end| end.as_ref().map_or(f64::NAN, |end| end[row])),
+                expected,
+                limit,
+                obstacle: obstacle.map(|obstacle| format!("{field} {obstacle}")),
+            }
+        };
+        let every = |expected| (0..output.rows()).map(|row| judge(row, expected)).collect::<Vec<_>>();
+        let rows = self.own.target.expected.iter().flat_map(|expected| {
+            match expected.row.as_ref().map(|named| rows_named(named, &keys, output.rows())) {
+                None => every(expected.value),
+                Some(Ok(rows)) => rows.into_iter().map(|row| judge(row, expected.value)).collect(),
+                Some(Err(cause)) => vec![self.unjudged(expected.value, &cause)],
+            }
+        });
+        Ok((if self.own.target.expected.is_empty() { every(f64::NAN) } else { rows.collect() }, notes))
     }
-    for name in runs.iter().flat_map(|run| &run.withdrawn) {
-        notes.push(format!("The gate \"{name}\" was registered, and removed after results existed."));
-    }
-    if rows.is_empty() {
-        notes.push("There are no gates. A grid registers a claim with [[gate]].".to_owned());
-    }
-    Ok(Output { table: builder.finish()?, notes })
 }

@@ -22,7 +22,12 @@ fn flags(command: &Command, keys: &Keys) -> Parsed<Vec<String>> {
             let known = command.get_arguments().filter_map(|arg| Some(arg.get_long()?.replace('-', "_")));
             return Err(format!("unknown key `{key}`; {}", suggest(key, known)));
         };
+        let entries: Vec<Value>;
         let items = match value {
+            Value::Object(table) if key == "expected" => {
+                entries = table.iter().map(|(row, value)| format!("{row}={value}").into()).collect();
+                &entries
+            }
             Value::Array(items) if items.is_empty() && key == "by" => &[Value::from("")][..],
             Value::Array(items) => items,
             one => std::slice::from_ref(one),

@@ -50,6 +50,11 @@ impl Limit {
         [self.at_least.unwrap_or(f64::NEG_INFINITY), self.at_most.unwrap_or(f64::INFINITY)]
     }
 
+    /// The distance between two limits that differ.
+    pub(super) fn width(&self) -> Option<f64> {
+        Some(self.at_most? - self.at_least?).filter(|width| *width > 0.0)
+    }
+
     /// Says what is wrong, if the limits make no sense together.
     pub fn check(&self) -> Result<(), String> {
         let [low, high] = self.ends();
@@ -85,6 +90,12 @@ impl Limit {
 impl fmt::Display for Limit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let bounds = [(">=", self.at_least), ("<=", self.at_most)];
-        f.write_str(&list(bounds.iter().filter_map(|(sign, limit)| Some(format!("{sign} {}", rounded((*limit)?, 10))))))
+        let shown = |limit: f64| {
+            // One that was written down keeps its digits, and one that was computed does not need them all.
+            let exact = rounded(limit, 10);
+            if exact == rounded(limit, 8) { exact } else { rounded(limit, 4) }
+        };
+        let known = bounds.into_iter().filter_map(|(sign, limit)| Some((sign, limit.filter(|x| !x.is_nan())?)));
+        f.write_str(&list(known.map(|(sign, limit)| format!("{sign} {}", shown(limit)))))
     }
 }

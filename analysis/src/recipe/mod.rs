@@ -4,6 +4,8 @@ mod figure;
 mod gate;
 mod keys;
 mod limit;
+mod target;
+mod verdict;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -16,9 +18,10 @@ use crate::table::conventions::FURTHER_TABLES;
 use crate::{About, Analysis, Error, Result, Table, wording};
 pub use figure::Figure;
 pub(crate) use figure::{HeatMap, Labels, Lines, Plot};
-pub use gate::{Gate, verdicts};
+pub use gate::Gate;
 use keys::{Keys, Parsed, from_keys};
 pub use limit::{Limit, Outcome};
+pub use verdict::Verdicts;
 
 /// What a grid asks of its results. The keys of each entry are its command's flags.
 #[derive(Clone, Debug, Default, PartialEq, serde::Deserialize, serde::Serialize)]
@@ -191,7 +194,7 @@ impl Recipe {
             if self.gate[..index].iter().any(|other| other.name() == gate.name()) {
                 refuse!("two gates are named \"{}\"; rename one", gate.name());
             }
-            judge("gate", gate.name(), gate.values(&results).map(drop))?;
+            judge("gate", gate.name(), gate.check(&results))?;
         }
         self.figure.iter().try_for_each(|figure| judge("figure", &figure.title(), figure.check(&results)))
     }

@@ -19,7 +19,7 @@ use crate::recipe::{Labels, Plot};
 use crate::sample::Selection;
 use crate::table::conventions::POLICY;
 use crate::wording::{count, list};
-use crate::{Error, Result, Results, Scope, Table, verdicts, write_whole};
+use crate::{Outcome, Result, Results, Scope, Table, Verdicts, write_whole};
 use choose::Chooser;
 
 const TEMPLATE: &str = include_str!("report.html");
@@ -28,6 +28,7 @@ const TEMPLATE: &str = include_str!("report.html");
 const SIGNATURE: &str = r#"<meta name="generator" content="wmsweep"#;
 
 const MOST_ROWS_LISTED: usize = 60;
+const MOST_ROWS_JUDGED: usize = 300;
 
 /// What the figures that the report chooses itself are about.
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -68,6 +69,16 @@ struct Section {
 }
 
 #[derive(Serialize)]
+struct Gates {
+    verdicts: Readable,
+    /// Every row that they judge, unless the verdicts show them all or they are too many to read.
+    rows: Option<Readable>,
+    notes: Vec<String>,
+    /// How often each outcome occurs.
+    counts: [(&'static str, usize); 4],
+}
+
+#[derive(Serialize)]
 struct Page {
     name: String,
     study: Option<String>,
@@ -76,7 +87,7 @@ struct Page {
     notes: Vec<String>,
     settings: [Vec<facts::Setting>; 2],
     grid: Option<String>,
-    gates: Option<(Readable, Vec<String>)>,
+    gates: Option<Gates>,
     sections: Vec<Section>,
     troubles: Vec<facts::Trouble>,
 }
@@ -120,6 +131,19 @@ fn card(plot: &Plot, table: Result<Table>, title: String, labels: &Labels) -> Ca
 fn chosen(table: &Table, plots: Vec<Plot>) -> Vec<Card> {
     let cards = plots.par_iter().map(|plot| card(plot, Ok(table.clone()), plot.title(), &Labels::default()));
     cards.filter(|card| !card.svg.is_empty()).collect()
+}
+
+fn gates(results: &Results) -> Result<Gates> {
+    let verdicts = Verdicts::new(std::slice::from_ref(results));
+    let (gates, rows) = (verdicts.by_gate()?, verdicts.by_row()?.table);
+    let adds = (gates.table.num_rows() + 1..=MOST_ROWS_JUDGED).contains(&rows.num_rows());
+    let outcomes = [Outcome::Supported, Outcome::NearMiss, Outcome::NotSupported, Outcome::NotEvaluable];
+    Ok(Gates {
+        verdicts: Readable::new(&gates.table)?,
+        rows: adds.then(|| Readable::new(&rows)).transpose()?,
+        notes: gates.notes,
+        counts: outcomes.map(|outcome| (outcome.word(), verdicts.count(outcome))),
+    })
 }
 
 fn page(results: &Results, options: &ReportOptions) -> Result<Page> {
@@ -175,7 +199,6 @@ fn page(results: &Results, options: &ReportOptions) -> Result<Page> {
     sections.retain(|section| !section.cards.is_empty());
 
     let has_gates = !results.recipe.gate.is_empty() || !results.withdrawn.is_empty();
-    let gates = has_gates.then(|| verdicts(std::slice::from_ref(results))).transpose()?;
     let rows = count((0..table.rows()).filter(|&row| selection.keeps(row)).count(), "row");
     Ok(Page {
         name: results.name.clone(),
@@ -186,7 +209,7 @@ fn page(results: &Results, options: &ReportOptions) -> Result<Page> {
         grid: Some(&table.about.grid)
             .filter(|grid| !grid.is_null())
             .map(|grid| format!("{grid:#}").chars().take(100_000).collect()),
-        gates: gates.map(|gates| Ok::<_, Error>((Readable::new(&gates.table)?, gates.notes))).transpose()?,
+        gates: has_gates.then(|| gates(results)).transpose()?,
         sections,
         troubles: facts::troubles(&selection, &varying)?,
         notes: selection.notes,
@@ -205,7 +228,7 @@ impl Report {
             card.file = format!("{:02}-{:.60}.svg", figures.len() + 1, words.join("-").to_lowercase());
             figures.push((card.file.clone(), card.svg.clone()));
         }
-        let title = pages.iter().map(|page| page.name.as_str()).collect::<Vec<_>>().join(", ");
+        let title = list(pages.iter().map(|page| &page.name));
         Ok(Self { html: Self::render(&title, TEMPLATE, &pages), figures })
     }
 

@@ -193,3 +193,22 @@ fn mistakes_are_named() {
         sandbox.fails(command, 2, words);
     }
 }
+
+#[test]
+fn a_median_is_a_bound_only_if_a_censored_seed_could_raise_it() {
+    let line = |seed: f64, &top: &f64| format!("{top},{},{}", seed.min(top), seed > top);
+    let sandbox = with_table(&table("top,horizon,censored", 7, &[2.5, 4.5], line));
+    let expected =
+        json!([{"median": 2.5, "median_is_lower_bound": true}, {"median": 3, "median_is_lower_bound": false}]);
+    assert_rows(&sandbox.json("stats t.csv --metric horizon --by top --median-interval"), &expected);
+}
+
+#[test]
+fn a_difference_to_a_bound_stays_a_bound_in_the_next_analysis() {
+    let line = |seed: f64, &side: &f64| format!("{side},{},{}", 1.0 + side + seed, side > 0.0 && seed > 0.0);
+    let sandbox = with_table(&table("side,horizon,censored", 3, &[0.0, 5.0], line));
+    sandbox.ok("compare t.csv --metric horizon --between side=0,5 --by none --per-seed pairs.parquet");
+    for (metric, censored) in [("ratio", 2), ("diff", 2), ("v1", 0), ("v2", 2)] {
+        assert_rows(&sandbox.json(&format!("stats pairs.parquet --metric {metric}")), &json!([{"censored": censored}]));
+    }
+}

@@ -232,7 +232,9 @@ impl Analysis for Compare {
         let mut rows = Vec::new();
         for group in &pairing.groups {
             let start = rows.len();
-            let mut add = |seed, values, censored| rows.push(SeedRow { row: group.row, seed, values, censored });
+            let mut add = |seed, values, bound| {
+                rows.push(SeedRow { row: group.row, seed, values, censored: [bound, bound, false, bound] });
+            };
             for &Pair { seed, values: [first, second], ratio, difference, censored, .. } in &group.pairs {
                 // Under a censored baseline the ratio is an upper bound, which a table has no way to say.
                 add(seed, if censored[0] { [f64::NAN; 4] } else { [ratio, difference, first, second] }, censored[1]);

@@ -164,7 +164,7 @@ impl Painter<'_> {
             refuse!("no row has a value of {metric} to draw");
         }
         let scope = Scope { by: Some(by.iter().chain(axes).map(|key| key.name.clone()).collect()), ..scope.clone() };
-        Ok((by, cells, Stats { metric: metric.to_owned(), scope, bootstrap: false }.run(self.table)?))
+        Ok((by, cells, Stats { metric: metric.to_owned(), scope, ..Stats::default() }.run(self.table)?))
     }
 
     fn heat_map(&mut self, map: &HeatMap) -> Result<(String, Output)> {
