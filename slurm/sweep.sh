@@ -28,7 +28,7 @@ checkout() {
 grid=grids/sweep.toml
 [[ -e $grid || ${1:--} != -* ]] || grid=$(checkout)/$grid
 [[ ${1:--} == -* ]] || { grid=$1 && shift; }
-name=${grid##*/}
+name=$(basename -- "$grid")
 dir=${WMSWEEP_OUT:-results/${name%.*}}
 [[ ${1:--} == -* ]] || { dir=$1 && shift; }
 

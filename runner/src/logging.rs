@@ -1,7 +1,8 @@
 //! Logs, on stderr and above any progress bar.
 
+use std::collections::HashSet;
 use std::io::{self, IsTerminal, Write};
-use std::sync::LazyLock;
+use std::sync::{LazyLock, Mutex};
 
 use indicatif::MultiProgress;
 use tracing::level_filters::LevelFilter;
@@ -20,6 +21,14 @@ impl Write for AboveBars {
 
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
+    }
+}
+
+/// Warns, unless this process has said so before: a folder's grids are each read more than once.
+pub fn warn_once(warning: String) {
+    static SAID: LazyLock<Mutex<HashSet<String>>> = LazyLock::new(Mutex::default);
+    if SAID.lock().is_ok_and(|mut said| said.insert(warning.clone())) {
+        tracing::warn!("{warning}");
     }
 }
 

@@ -165,9 +165,10 @@ fn the_link_study_gives_the_closed_forms() {
 #[test]
 fn the_projects_grids_are_valid() {
     let sandbox = Sandbox::new();
-    for entry in std::fs::read_dir(project("grids")).unwrap() {
+    let paths = std::fs::read_dir(project("grids")).unwrap().map(|entry| entry.unwrap().path());
+    for path in paths.filter(|path| path.is_file()) {
         let mut plan = sandbox.command("plan --format json");
-        let plan: serde_json::Value = serde_json::from_str(&exits(plan.arg(entry.unwrap().path()), 0).stdout).unwrap();
+        let plan: serde_json::Value = serde_json::from_str(&exits(plan.arg(path), 0).stdout).unwrap();
         assert!(plan["core_hours"].as_f64().unwrap() > 0.0 && plan["sbatch"].as_str().unwrap().starts_with("sbatch "));
     }
 }

@@ -7,6 +7,7 @@ mod common;
 mod errors;
 mod expansion;
 mod faults;
+mod folders;
 mod format_1;
 mod grids;
 mod init;

@@ -74,7 +74,7 @@ enum Command {
 /// The arguments that name a grid and say how to run it.
 #[derive(clap::Args)]
 struct GridArgs {
-    /// A TOML, YAML or JSON file
+    /// A TOML, YAML or JSON file, or a folder of them
     grid: PathBuf,
     /// The output folder [default: results/<the grid's name>]
     #[arg(long, value_name = "DIR", env = "WMSWEEP_OUT")]

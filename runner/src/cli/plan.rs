@@ -1,13 +1,16 @@
 //! `wmsweep plan`.
 
+use std::collections::{BTreeSet, HashSet};
+
 use anyhow::Result;
 use serde_json::json;
-use tracing::warn;
 use wmsweep_analysis::output::Format;
 
 use super::{GridArgs, record};
 use crate::backend::Backend;
-use crate::grid::GridFile;
+use crate::grid::{GridFile, Member, members};
+use crate::identity::Id;
+use crate::logging::warn_once;
 use crate::machine::{self, Seat};
 use crate::plan::estimate::{self, Estimate};
 use crate::plan::{Experiment, Sizing, Sweep, Task, cut_tasks};
@@ -30,85 +33,131 @@ pub struct Args {
     format: Format,
 }
 
+/// The plan of a grid, or of a folder's grids so far.
+#[derive(Default)]
+struct Plan {
+    studies: BTreeSet<&'static str>,
+    cells: usize,
+    rows: usize,
+    models: usize,
+    missing: usize,
+    models_missing: usize,
+    shards: usize,
+    megabytes: u64,
+    /// Seconds of one worker.
+    seconds: f64,
+    /// Seconds of each grid's longest training, which no number of workers shortens.
+    serial: f64,
+    /// Seconds on this machine, unless it lacks the device.
+    seconds_here: Option<f64>,
+    /// The memory of a process with one thread, two, and so on.
+    task_megabytes: [u64; CORES_A_TASK],
+    /// The models and cells of the grids so far, which a later one finds done.
+    earlier: HashSet<Id>,
+}
+
 impl Args {
     pub fn run(self) -> Result<()> {
-        let file = GridFile::read(&self.grid.grid)?;
-        let options = self.grid.options.layered(Some(&file))?;
+        let members = members(&self.grid.grid, &self.grid.settings, self.grid.options)?;
+        let first = GridFile::read(&members[0].path)?;
+        let options = self.grid.options.layered(Some(&first))?;
         let (backend, threads) = (options.backend()?, options.threads_or(machine::cpus()));
         machine::use_threads(threads);
-        let (experiment, weights) = Experiment::asked(&file, &self.grid.settings, backend)?;
+        let mut plan = Plan::default();
         let store = Store::look(&self.grid.out())?;
+        for (index, member) in members.iter().enumerate() {
+            plan.add(member, &store, backend, threads, index + 1 < members.len())?;
+        }
+        let hours = |gpu: bool| (gpu == backend.is_gpu()).then(|| rounded(plan.seconds / 3600.0));
+        let record = json!({
+            "study": plan.studies.iter().copied().collect::<Vec<_>>().join(", "),
+            "cells": plan.cells,
+            "rows": plan.rows,
+            "models": plan.models,
+            "out": store.dir().to_string_lossy(),
+            "done": plan.cells - plan.missing,
+            "missing": plan.missing,
+            "models_done": plan.models - plan.models_missing,
+            "shards": plan.shards,
+            "core_hours": hours(false),
+            "gpu_hours": hours(true),
+            "threads": threads,
+            "minutes_here": plan.seconds_here.map(|seconds| rounded(seconds / 60.0)),
+            "memory_mb": plan.megabytes,
+            "sbatch": self.sbatch(&plan, backend, options.flags(&first)?),
+        });
+        record::print(&record, self.format)
+    }
+
+    /// A job with twice the time that it should need. If that is too little after all, it requeues itself.
+    fn sbatch(&self, plan: &Plan, backend: Backend, flags: Option<String>) -> String {
+        let workers = ((plan.seconds / JOB_SECONDS.max(plan.serial)).ceil() as usize).clamp(1, plan.missing.max(1));
+        let each = if backend.is_gpu() { 1 } else { workers.min(CORES_A_TASK) };
+        // A folder cannot be an array, and not every build has MPI.
+        let tasks = if self.grid.grid.is_dir() { 1 } else { workers.div_ceil(each).min(MOST_TASKS) };
+        let minutes = (2.0 * (plan.seconds / (tasks * each) as f64 + plan.serial) / 60.0).ceil() as u64 + 10;
+        let mut words = vec!["sbatch".to_owned()];
+        words.extend((tasks > 1).then(|| format!("--array=0-{}", tasks - 1)));
+        words.extend(backend.is_gpu().then(|| "--gpus=1".to_owned()));
+        let cpus = each * cpus_a_worker(backend);
+        words.push(format!("--cpus-per-task={cpus}"));
+        words.push(format!("--mem={}M", (plan.task_megabytes[cpus - 1] * 3 / 2).next_multiple_of(500)));
+        words.push(format!("--time={}:{:02}:00", minutes / 60, minutes % 60));
+        words.extend(["slurm/sweep.sh".to_owned(), quoted(&self.grid.grid), quoted(self.grid.out())]);
+        words.extend(self.grid.settings.iter().map(|setting| format!("--set {}", quoted(setting))));
+        words.extend(flags);
+        words.join(" ")
+    }
+}
+
+impl Plan {
+    /// Adds what a grid has and the earlier ones have not. `more` says that others follow.
+    fn add(&mut self, member: &Member, store: &Store, backend: Backend, threads: usize, more: bool) -> Result<()> {
+        let file = GridFile::read(&member.path)?;
+        let (experiment, weights) = Experiment::asked(&file, &member.settings, backend)?;
         store.check_links(&experiment.freeze(GridFile::name_of(file.path())))?;
         // A login node may well lack the GPU that the job will have.
         let engine = match backend.open(Seat::alone()) {
             Err(error) if backend.is_gpu() => {
-                warn!("the time is that of an assumed card, since none can be measured here: {error:#}");
+                warn_once(format!("the time is that of an assumed card, since none can be measured here: {error:#}"));
                 None
             }
             engine => Some(engine?),
         };
         let sweep = Sweep::asked(&file, experiment)?;
         sweep.check_memory()?;
-        let pending = sweep.pending(&store, &sweep.survey(&store)?, sweep.all())?;
+        let (cells, models) = (&sweep.cells.ids, &sweep.work.models);
+        let mut pending = sweep.pending(store, &sweep.survey(store)?, sweep.all())?;
+        pending.cells.retain(|&cell| !self.earlier.contains(&cells[cell as usize]));
+        pending.models.retain(|&model| !self.earlier.contains(&models[model as usize].id));
 
         let appetite = engine.as_ref().map_or(backend.numerics().hardware().appetite(), |engine| engine.appetite());
         let tasks = cut_tasks(&sweep, &pending, Sizing { workers: appetite.calls(threads), appetite });
         let pool = rayon::ThreadPoolBuilder::new().num_threads(cpus_a_worker(backend).min(threads)).build()?;
-        let estimate = match &engine {
-            Some(engine) => pool.install(|| estimate::measure(&sweep, &pending, &store, &weights, &**engine))?,
+        let Estimate { seconds, longest_training } = match &engine {
+            Some(engine) => pool.install(|| estimate::measure(&sweep, &pending, store, &weights, &**engine))?,
             None => estimate::assume(&sweep, &pending, appetite),
         };
         sweep.warn_of_long_cell(&pending);
 
-        let hours = |gpu: bool| (gpu == backend.is_gpu()).then(|| rounded(estimate.seconds / 3600.0));
         let sharers = if backend.is_gpu() { 1.0 } else { threads as f64 };
-        let (cells, models) = (sweep.cells.ids.len(), sweep.work.models.len());
-        let record = json!({
-            "study": sweep.experiment.grid.study.name(),
-            "cells": cells,
-            "rows": sweep.cells.rows.len(),
-            "models": models,
-            "out": store.dir().to_string_lossy(),
-            "done": cells - pending.cells.len(),
-            "missing": pending.cells.len(),
-            "models_done": models - pending.models.len(),
-            "shards": tasks.iter().filter(|planned| matches!(planned.task, Task::Shard(_))).count(),
-            "core_hours": hours(false),
-            "gpu_hours": hours(true),
-            "threads": threads,
-            "minutes_here": engine.is_some().then(|| rounded((estimate.seconds / sharers).max(estimate.longest_training) / 60.0)),
-            "memory_mb": megabytes(&sweep, threads),
-            "sbatch": self.sbatch(&sweep, &estimate, pending.cells.len(), backend, options.flags(&file)?),
-        });
-        record::print(&record, self.format)
-    }
-
-    /// A job with twice the time that it should need. If that is too little after all, it requeues itself.
-    fn sbatch(
-        &self,
-        sweep: &Sweep,
-        estimate: &Estimate,
-        cells: usize,
-        backend: Backend,
-        flags: Option<String>,
-    ) -> String {
-        let workers =
-            ((estimate.seconds / JOB_SECONDS.max(estimate.longest_training)).ceil() as usize).clamp(1, cells.max(1));
-        let each = if backend.is_gpu() { 1 } else { workers.min(CORES_A_TASK) };
-        let tasks = workers.div_ceil(each).min(MOST_TASKS);
-        let minutes =
-            (2.0 * (estimate.seconds / (tasks * each) as f64 + estimate.longest_training) / 60.0).ceil() as u64 + 10;
-        let mut words = vec!["sbatch".to_owned()];
-        words.extend((tasks > 1).then(|| format!("--array=0-{}", tasks - 1)));
-        words.extend(backend.is_gpu().then(|| "--gpus=1".to_owned()));
-        let cpus = each * cpus_a_worker(backend);
-        words.push(format!("--cpus-per-task={cpus}"));
-        words.push(format!("--mem={}M", (megabytes(sweep, cpus) * 3 / 2).next_multiple_of(500)));
-        words.push(format!("--time={}:{:02}:00", minutes / 60, minutes % 60));
-        words.extend(["slurm/sweep.sh".to_owned(), quoted(&self.grid.grid), quoted(self.grid.out())]);
-        words.extend(self.grid.settings.iter().map(|setting| format!("--set {}", quoted(setting))));
-        words.extend(flags);
-        words.join(" ")
+        let here = self.seconds_here.unwrap_or(0.0) + (seconds / sharers).max(longest_training);
+        self.seconds_here = engine.is_some().then_some(here);
+        self.seconds += seconds;
+        self.serial += longest_training;
+        self.studies.insert(sweep.experiment.grid.study.name());
+        self.cells += cells.iter().filter(|id| !self.earlier.contains(id)).count();
+        self.rows += sweep.cells.rows.len();
+        self.models += models.iter().filter(|model| !self.earlier.contains(&model.id)).count();
+        self.missing += pending.cells.len();
+        self.models_missing += pending.models.len();
+        self.shards += tasks.iter().filter(|planned| matches!(planned.task, Task::Shard(_))).count();
+        self.megabytes = self.megabytes.max(megabytes(&sweep, threads));
+        self.task_megabytes = std::array::from_fn(|less| self.task_megabytes[less].max(megabytes(&sweep, less + 1)));
+        if more {
+            self.earlier.extend(cells.iter().copied().chain(models.iter().map(|model| model.id)));
+        }
+        Ok(())
     }
 }
 

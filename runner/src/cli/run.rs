@@ -28,9 +28,14 @@ impl Args {
             None => self.slurm_array.then(Share::from_slurm).transpose()?,
         };
         let (out, GridArgs { grid, settings, options: flags, .. }) = (self.grid.out(), self.grid);
-        let request = Request { grid, out, settings, flags, share };
+        let request = Request { grid, out, settings, flags, share, whole: None };
+        let summary = match &launch::run(&request)?[..] {
+            [] => Ok(()),
+            [finished] => summary::print(finished, &request.out),
+            several => summary::list(several, &request.out),
+        };
         // The results are safe by now, whatever becomes of their summary.
-        if let Some(Err(error)) = launch::run(&request)?.map(|finished| summary::print(&finished, &request.out)) {
+        if let Err(error) = summary {
             warn!("no summary: {error:#}");
         }
         Ok(())

@@ -17,6 +17,25 @@ const GROUPS: usize = 16;
 /// Larger tables are not read again just for a glimpse.
 const ROWS: usize = 1_000_000;
 
+fn has_gates(finished: &Finished) -> bool {
+    finished.run.manifest.recipe["gate"].as_array().is_some_and(|gates| !gates.is_empty())
+}
+
+/// The end of a folder of grids.
+pub fn list(runs: &[Finished], out: &Path) -> Result<()> {
+    let mut text = Vec::new();
+    writeln!(text, "{} in {}", counted(runs.len(), "run"), out.display())?;
+    for finished in runs {
+        writeln!(text, "  {}: {}", finished.run.frozen.name, counted(finished.rows, "row"))?;
+    }
+    let (program, out) = (program(), quoted(out));
+    writeln!(text, "\nNext:\n  {program} report {out} --run all")?;
+    if runs.iter().any(has_gates) {
+        writeln!(text, "  {program} verdict {out} --run all")?;
+    }
+    Ok(std::io::stdout().write_all(&text)?)
+}
+
 pub fn print(finished: &Finished, out: &Path) -> Result<()> {
     let (grid, mut text) = (&finished.experiment.grid, Vec::new());
     let metric = grid.study.headline();
@@ -43,7 +62,7 @@ pub fn print(finished: &Finished, out: &Path) -> Result<()> {
     let (program, out) = (program(), quoted(out));
     let by = if by.is_empty() { String::new() } else { format!(" --by {}", by.join(",")) };
     writeln!(text, "\nNext:\n  {program} report {out}\n  {program} stats {out} --metric {metric}{by}")?;
-    if finished.run.manifest.recipe["gate"].as_array().is_some_and(|gates| !gates.is_empty()) {
+    if has_gates(finished) {
         writeln!(text, "  {program} verdict {out}")?;
     }
     Ok(std::io::stdout().write_all(&text)?)

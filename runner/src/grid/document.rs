@@ -12,17 +12,21 @@ use serde_json::{Map, Value as Json};
 pub fn read(path: &Path, kind: &str) -> Result<Map<String, Json>> {
     let text = std::fs::read_to_string(path).with_context(|| format!("cannot read the {kind} (a UTF-8 text file)"))?;
     let text = text.strip_prefix('\u{feff}').unwrap_or(&text);
-    let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
-    let tree = match extension.as_str() {
-        "toml" => parse::<Toml>(text)?,
-        "yaml" | "yml" => parse::<Yaml>(text)?,
-        "json" => parse::<JsonFormat>(text)?,
-        _ => bail!("a {kind}'s name must end in .toml, .yaml, .yml or .json"),
-    };
-    match tree {
+    let Some(parse) = parser(path) else { bail!("a {kind}'s name must end in .toml, .yaml, .yml or .json") };
+    match parse(text)? {
         Json::Object(table) => Ok(table),
         _ if kind == "grid" => bail!("a grid is a table with the keys `study` and `grid`"),
         _ => bail!("a {kind} is a table of keys and values"),
+    }
+}
+
+/// The reader of the format that a file's name ends in.
+pub(super) fn parser(path: &Path) -> Option<fn(&str) -> Result<Json>> {
+    match path.extension()?.to_string_lossy().to_lowercase().as_str() {
+        "toml" => Some(parse::<Toml>),
+        "yaml" | "yml" => Some(parse::<Yaml>),
+        "json" => Some(parse::<JsonFormat>),
+        _ => None,
     }
 }
 

@@ -4,13 +4,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::{Map, Value as Json};
-use tracing::warn;
 use wmsweep_kernels::{Model, ModelKind, Shape};
 
-use super::parse::Origin;
+use super::parse::{self, Origin};
 use super::{Grid, WeightsFile, document};
 use crate::error::bad_input;
 use crate::identity::Id;
+use crate::logging::warn_once;
 use crate::options;
 use crate::params::Param;
 use crate::words::{did_you_mean, listing};
@@ -77,6 +77,12 @@ impl GridFile {
         self.select(&RECIPE_KEYS)
     }
 
+    /// Whether its study has the parameter that a `--set` names.
+    pub(super) fn takes(&self, setting: &str) -> bool {
+        let param = setting.split_once('=').and_then(|(name, _)| Param::named(name.trim()));
+        param.zip(parse::study(self.document.get("study")).ok()).is_none_or(|(param, study)| study.uses(param))
+    }
+
     /// The checked grid with `settings` applied, and the bytes of the weights files that it names.
     pub fn grid(&self, settings: &[String]) -> Result<(Grid, Vec<Vec<u8>>)> {
         let mut contents = Vec::new();
@@ -93,7 +99,11 @@ impl GridFile {
         let grid = Grid::parse(&self.document, settings, &mut inspect).map_err(|error| self.at_fault(error))?;
         grid.check().map_err(|error| self.at_fault(error))?;
         for (param, when) in grid.idle_parameters() {
-            warn!("{}: `{}` has no effect here; it is used only {when}", self.path.display(), param.name());
+            warn_once(format!(
+                "{}: `{}` has no effect here; it is used only {when}",
+                self.path.display(),
+                param.name()
+            ));
         }
         Ok((grid, contents))
     }

@@ -8,6 +8,7 @@ mod check;
 pub(crate) mod document;
 mod expand;
 mod file;
+mod folder;
 mod parse;
 
 use std::collections::BTreeMap;
@@ -19,6 +20,7 @@ use wmsweep_kernels::{Env, Facts};
 pub use axis::Axis;
 pub use expand::{Expansion, Row};
 pub use file::GridFile;
+pub use folder::{Member, members};
 
 use crate::identity::Id;
 use crate::params::{Cell, Param, Unset, Value};

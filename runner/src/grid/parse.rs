@@ -154,7 +154,7 @@ pub(super) fn source(study: &dyn Study, param: Param) -> Option<Param> {
     if study.uses(next) { Some(next) } else { source(study, next) }
 }
 
-fn study(json: Option<&Json>) -> Result<&'static dyn Study> {
+pub(super) fn study(json: Option<&Json>) -> Result<&'static dyn Study> {
     let names = || studies::ALL.iter().map(|study| study.name());
     let name =
         json.and_then(Json::as_str).ok_or_else(|| anyhow!("`study` must be given, as one of {}", listing(names())))?;

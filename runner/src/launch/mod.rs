@@ -6,6 +6,7 @@ mod drive;
 mod mpi;
 mod progress;
 mod schedule;
+mod series;
 mod share;
 mod start;
 
@@ -27,8 +28,8 @@ use crate::options::Options;
 use crate::plan::Task;
 
 /// What `wmsweep run` was asked to do.
-pub struct Request {
-    /// The grid file.
+pub struct Request<'a> {
+    /// The grid file, or a folder of them.
     pub grid: PathBuf,
     /// The output folder.
     pub out: PathBuf,
@@ -38,6 +39,8 @@ pub struct Request {
     pub flags: Options,
     /// This process's place in an array, if it is a task of one.
     pub share: Option<Share>,
+    /// The request for the folder that this grid is run as a part of.
+    pub whole: Option<&'a Request<'a>>,
 }
 
 /// What a worker tells the schedule.
@@ -91,8 +94,8 @@ impl Launcher for Alone {
     }
 }
 
-/// Does the request, alone or with the other ranks of an MPI job. Only the process that finishes the run gets it back.
-pub fn run(request: &Request) -> Result<Option<Finished>> {
+/// Does the request, alone or with the other ranks of an MPI job. Only the process that finishes a run gets it back.
+pub fn run(request: &Request) -> Result<Vec<Finished>> {
     crate::signals::catch()?;
     // MPI is never started on the off chance: outside a launcher that is slow, and can abort.
     let tasks = variable(&["SLURM_STEP_NUM_TASKS", "PMI_SIZE"]);
@@ -105,14 +108,14 @@ pub fn run(request: &Request) -> Result<Option<Finished>> {
             "srun started {tasks} tasks without MPI, so each runs its whole grid; to share one, use `srun --mpi=pmix`"
         );
     }
-    drive::drive(request, &mut Alone)
+    series::drive_all(request, &mut Alone)
 }
 
 #[cfg(feature = "mpi")]
 use mpi::run as under_mpi;
 
 #[cfg(not(feature = "mpi"))]
-fn under_mpi(_: &Request) -> Result<Option<Finished>> {
+fn under_mpi(_: &Request) -> Result<Vec<Finished>> {
     let build = crate::words::build_command(true, cfg!(feature = "torch"));
     crate::error::refuse!(
         "this wmsweep was built without MPI, so every rank would do all the work; in its source folder, build it with \

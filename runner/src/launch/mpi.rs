@@ -16,7 +16,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tracing::{debug, error, info};
 
-use super::drive::drive;
+use super::series::drive_all;
 use super::start::{Means, Scope, Started};
 use super::{Crew, Finished, Launcher, Report, Request, Workers};
 use crate::backend::Backend;
@@ -76,15 +76,15 @@ struct World {
 }
 
 /// Takes part in the job that a launcher has started.
-pub fn run(request: &Request) -> Result<Option<Finished>> {
+pub fn run(request: &Request) -> Result<Vec<Finished>> {
     let (universe, _) = mpi::initialize_with_threading(mpi::Threading::Funneled).context("MPI was started twice")?;
     let mut world = World { seat: seat(&universe.world()), ranks: universe.world(), outstanding: 0 };
     if world.ranks.rank() != LEADER {
         // The leader reports every error, and its exit status is the job's.
         world.serve(request.flags);
-        return Ok(None);
+        return Ok(Vec::new());
     }
-    let outcome = drive(request, &mut world);
+    let outcome = drive_all(request, &mut world);
     if let (Err(error), 1..) = (&outcome, world.outstanding) {
         error!("{error:#}");
         world.ranks.abort(1);

@@ -4,18 +4,19 @@ use std::path::{Path, absolute};
 use std::sync::Arc;
 
 use anyhow::Result;
-use tracing::{info, warn};
+use tracing::info;
 use wmsweep_kernels::Engine;
 
 use super::{Request, Share};
 use crate::backend::{Backend, Device};
 use crate::error::bad_input;
 use crate::grid::GridFile;
+use crate::logging::warn_once;
 use crate::machine::{self, Seat};
 use crate::options::Options;
 use crate::plan::{Experiment, Sweep, cut_slices};
 use crate::signals::abandonable;
-use crate::store::{Array, ArrayPlan, Manifest, Run, Store, Survey};
+use crate::store::{Array, ArrayPlan, Frozen, Manifest, Run, Store, Survey};
 use crate::words::{counted, program_path, quoted};
 
 /// A run that is ready for work.
@@ -28,9 +29,9 @@ pub struct Started {
 }
 
 /// What this process computes with.
-#[cfg_attr(not(feature = "mpi"), expect(dead_code, reason = "only other ranks need to be told the options"))]
 pub struct Means {
     pub options: Options,
+    #[cfg_attr(not(feature = "mpi"), expect(dead_code, reason = "only other ranks need to be told"))]
     pub backend: Backend,
     pub engine: Arc<dyn Engine>,
     pub threads: usize,
@@ -64,7 +65,7 @@ fn warn_of_idle_gpus(backend: Backend, seat: Seat) {
     let allocated = machine::allocated_gpus();
     if allocated > used && seat.local_rank.unwrap_or(0).is_multiple_of(seat.neighbours) {
         let (gpus, host) = (counted(allocated, "GPU"), machine::host());
-        warn!("this job has {gpus} on {host} and leaves {} idle; {advice}", allocated - used);
+        warn_once(format!("this job has {gpus} on {host} and leaves {} idle; {advice}", allocated - used));
     }
 }
 
@@ -88,7 +89,16 @@ pub fn start(request: &Request, mut seat: Seat) -> Result<Started> {
     join(store.writable()?, options, seat, share, &array, plan)
 }
 
-fn from_file(request: &Request, file: &GridFile, seat: Seat, array: Option<Array>) -> Result<Started> {
+/// A run that nothing stands in the way of, and of which nothing is written yet.
+pub(super) struct Checked {
+    sweep: Sweep,
+    frozen: Frozen,
+    weights: Vec<Vec<u8>>,
+    store: Store,
+    means: Means,
+}
+
+pub(super) fn check(request: &Request, file: &GridFile, seat: Seat) -> Result<Checked> {
     let options = request.flags.layered(Some(file))?;
     let backend = options.backend()?;
     let (experiment, weights) = Experiment::asked(file, &request.settings, backend)?;
@@ -98,8 +108,13 @@ fn from_file(request: &Request, file: &GridFile, seat: Seat, array: Option<Array
     let means = Means::new(options, backend, seat)?;
     let sweep = abandonable(|| Sweep::asked(file, experiment))?;
     sweep.check_memory()?;
+    Ok(Checked { sweep, frozen, weights, store, means })
+}
 
-    let (command, paths) = continuing_command(request, options.flags(file)?).map_err(bad_input)?;
+fn from_file(request: &Request, file: &GridFile, seat: Seat, array: Option<Array>) -> Result<Started> {
+    let Checked { sweep, frozen, weights, store, means } = check(request, file, seat)?;
+    let (whole, flags) = (request.whole.unwrap_or(request), means.options.flags(file)?);
+    let (command, paths) = continuing_command(whole, flags).map_err(bad_input)?;
     let begin = |store: Store| {
         let store = store.writable()?;
         weights.iter().try_for_each(|bytes| store.import_weights(bytes))?;
@@ -135,7 +150,7 @@ fn from_file(request: &Request, file: &GridFile, seat: Seat, array: Option<Array
     };
     if plan.run != run.frozen.folder_name() {
         store.point_at(&store.run_in(&plan.run)?)?;
-        return join(store, options, seat, share, &array, plan);
+        return join(store, means.options, seat, share, &array, plan);
     }
     let slice = share.slice(&array)?;
     Ok(Started { sweep, store, run, means, scope: Scope::Slice(array, plan, slice) })

@@ -32,6 +32,22 @@ fn any_number_of_ranks_gives_the_same_bits() {
 
 #[test]
 #[ignore = "needs root and Open MPI"]
+fn ranks_share_a_folder_of_grids() {
+    need_mpi();
+    let sandbox = crate::folders::with_grids();
+    let host = Host::new(&sandbox, "one", false);
+    let printed = host.exits("mpirun -n 3 $WMSWEEP run set --out out --log debug", 0);
+    assert_eq!(printed.stderr.matches("training model").count(), 2);
+    assert_eq!(printed.stdout.matches("3 runs in").count(), 1);
+    sandbox.ok("run set --out alone");
+    for (run, metric) in [("a", "est_nmse"), ("b", "est_nmse"), ("c", "mean_age")] {
+        let stats = |out: &str| sandbox.json(&format!("stats {out} --run {run} --metric {metric}"));
+        assert_eq!(stats("out"), stats("alone"));
+    }
+}
+
+#[test]
+#[ignore = "needs root and Open MPI"]
 fn ranks_share_the_cpus_of_their_node() {
     need_mpi();
     let sandbox = Sandbox::new();
