@@ -62,7 +62,10 @@ fn a_bad_grid_names_its_file_and_key_and_touches_nothing() {
         ("study = 'closed-loop'\nthreads = 0".to_owned(), &["`threads`"]),
         ("study = 'closed_loop'".to_owned(), &["did you mean `closed-loop`"]),
         ("study = 'link'\n[grid]\nseed = 1".to_owned(), &["link study does not use `seed`"]),
-        (String::new(), &["`study`"]),
+        (String::new(), &["is empty"]),
+        ("[grid]".to_owned(), &["`study`"]),
+        (format!("```toml\n{LINK}```"), &["Markdown"]),
+        ("study = “link”".to_owned(), &["curly quotes"]),
     ];
     for (text, words) in cases {
         sandbox.write("bad.toml", text).fails("run bad.toml --out out", 2, words).says(&["bad.toml"]);
@@ -70,11 +73,14 @@ fn a_bad_grid_names_its_file_and_key_and_touches_nothing() {
     }
     sandbox.write("twice.json", r#"{"study": "link", "grid": {"per": 0.1, "per": 0.2}}"#);
     sandbox.write("twice.yaml", "study: link\ngrid:\n  per: 0.1\n  per: 0.2\n").write("grid.txt", LINK);
+    sandbox.write("tabs.yaml", "study: link\ngrid:\n\tper: 0.1").write("noted.json", "// mine\n{}");
     sandbox.write("wide.toml", [0xff, 0xfe, b's', 0]);
     sandbox.write("huge.toml", grid("episodes = 10000000\nsteps = 4000000"));
     for (arguments, word) in [
         ("twice.json", "`per` appears twice"),
         ("twice.yaml", "`per` appears twice"),
+        ("tabs.yaml", "indented with tabs"),
+        ("noted.json", "has comments"),
         ("grid.txt", ".toml, .yaml"),
         ("wide.toml", "UTF-8"),
         ("absent.toml", "absent.toml"),
@@ -161,6 +167,7 @@ fn an_unusable_folder_is_refused() {
     assert_eq!(sandbox.files("newer").len(), 1);
     for command in ["status", "collect", "verify"] {
         sandbox.fails(&format!("{command} absent"), 2, &["absent holds no wmsweep run"]);
+        sandbox.fails(&format!("{command} grid.toml"), 2, &["give the output folder"]);
     }
 }
 

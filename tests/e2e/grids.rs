@@ -21,6 +21,7 @@ fn toml_yaml_and_json_give_one_table_however_they_were_saved() {
             "d.toml",
             "\u{feff}study = 'link'\r\n\r\n[grid]\r\nT = [1, 2, 3, 2]\r\nL = [0, 'iid', 4]\r\nper = [1e-3, 0.30]\r\n",
         ),
+        ("e.toml", "# Old Mac line ends\rstudy = 'link'\r[grid]\rT = [1, 2, 3]\rL = [0, 4]\rper = [0.001, 0.3]\r"),
     ] {
         sandbox.write(name, text).ok(&format!("run {name} --out out")).says(&["collecting"]);
         assert_eq!(sandbox.table("out/results.parquet"), expected, "{name}");

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use figment::providers::{Format, Json as JsonFormat, Toml, Yaml};
 use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value as Json};
@@ -31,11 +31,28 @@ pub(super) fn parser(path: &Path) -> Option<fn(&str) -> Result<Json>> {
 }
 
 fn parse<F: Format>(text: &str) -> Result<Json> {
-    // Text pasted from a web page or a document has these, and no editor shows them.
-    let hint = if text.contains('\u{a0}') { "\nThe file has non-breaking spaces; make them plain ones." } else { "" };
-    let tree = F::from_str::<Tree>(text)
-        .map_err(|error| anyhow!("not valid {}: {}{hint}", F::NAME, error.to_string().trim_end()));
+    ensure!(!text.trim().is_empty(), "the file is empty");
+    let text = &text.replace("\r\n", "\n").replace('\r', "\n");
+    let tree = F::from_str::<Tree>(text).map_err(|error| {
+        let hint = hint(F::NAME, text).map_or(String::new(), |hint| format!("\nThe file has {hint}."));
+        anyhow!("not valid {}: {}{hint}", F::NAME, error.to_string().trim_end())
+    });
     Ok(tree?.0)
+}
+
+/// What pasting or an editor may have left in a file that does not parse, and the parser's message would not name.
+fn hint(format: &str, text: &str) -> Option<&'static str> {
+    let starts_line = |start: &str| text.lines().any(|line| line.trim_start_matches(' ').starts_with(start));
+    let (json, yaml) = (format == JsonFormat::NAME, format == Yaml::NAME);
+    let suspects = [
+        (starts_line("```"), "the ``` lines of a Markdown block; remove them"),
+        (text.contains('\u{a0}'), "non-breaking spaces; make them plain ones"),
+        (text.contains(['“', '”']), "curly quotes; make them straight ones"),
+        (yaml && starts_line("\t"), "lines indented with tabs, which YAML forbids; use spaces"),
+        (json && (starts_line("//") || starts_line("#")), "comments, which JSON forbids; remove them, or use TOML"),
+        (json && (text.contains("NaN") || text.contains("Infinity")), "NaN or Infinity; give finite numbers"),
+    ];
+    suspects.into_iter().find_map(|(found, hint)| found.then_some(hint))
 }
 
 /// The value of a `--set`: TOML, a bare word, or several of these between commas.

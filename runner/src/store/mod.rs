@@ -57,6 +57,9 @@ impl Store {
 
     /// Looks at a folder that a run has made.
     pub fn existing(dir: &Path) -> Result<Store> {
+        if dir.is_file() {
+            refuse!("{} is a file; give the output folder of a run", dir.display());
+        }
         let store = Store::look(dir)?;
         if store.format()?.is_none() {
             refuse!("{} holds no wmsweep run; start one with `wmsweep run GRID --out {}`", dir.display(), quoted(dir));
