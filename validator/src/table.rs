@@ -152,7 +152,7 @@ impl GroupedTable {
     fn compute(&self, gates: &[Gate]) -> Result<(Bundle, Summary)> {
         let (table, hash) = open_table(&self.table)?;
         let (group, label) = (table.resolve(&self.group)?, table.resolve(&self.label)?);
-        let (groups, labels) = (columns::labels(&table, group)?, labels(&table, label)?);
+        let (groups, labels) = (columns::groups(&table, group)?, labels(&table, label)?);
         let (names, notes) = self.choose_features(&table, [group, label])?;
         if let Some(name) = table.find("id").filter(|&name| name != group) {
             check_ids(&table, name)?;

@@ -56,6 +56,11 @@ fn faults_are_named_and_nothing_is_written() {
     replaced(frames, "synthetic000-0001", "synthetic000-0000", &["duplicate id", "rows 1 and 2"]);
     replaced(frames, "confidence,", "confidance,", &["did you mean `confidence`"]);
     replaced(frames, ",100000000,", ",inf,", &["timestamp"]);
+    replaced(frames, ",100000000,", ",2024-05-01 9:59:59,", &["`2024-05-01 9:59:59`"]);
+    replaced(frames, ",synthetic000,", ",Synthetic000,", &["`Synthetic000`", "letter case"]);
+    replaced(frames, "confidence,", "conf,", &["`conf`", "would be ignored"]);
+    replaced(CONFIG, "image_size = [192, 140]", "image_size = [96, 70]", &["beyond the image", "image_size"]);
+    refused(boxes, "id,x0,y0,x1,y1\nsynthetic000-0000,0.1,0.2,0.5,0.9\n".into(), &["shares", "[1, 1]"]);
     replaced(frames, "street", "indoor", &["two roles"]);
     replaced(frames, "id,group,role", "id,group,mask_sha256", &["does not match its `mask_sha256`"]);
     replaced(boxes, "y1\n", "y1\nsynthetic000-0000,1,inf,3,4\n", &["boxes.csv", "`y0`", "not finite"]);
@@ -77,6 +82,36 @@ fn faults_are_named_and_nothing_is_written() {
         sandbox.write(&image(3, 0, kind), sandbox.read(&image(0, 0, kind)));
     }
     sandbox.fails(&format!("validator all {CONFIG} --out out"), 2, &["identical images"]);
+}
+
+#[test]
+fn frames_are_ordered_by_time_however_it_is_written() {
+    let sandbox = scenes();
+    sandbox.ok(&format!("validator prepare {CONFIG} --out numbers"));
+    // Tenths of a second, as Python writes them: no fraction at 0, and here one frame in another zone.
+    edit(&sandbox, "synthetic/frames.csv", |text| {
+        let text =
+            text.replace(",0,0,", ",0,2024-05-01T09:59:59Z,").replace(",300000000,", ",2024-05-01T08:59:59.3-01:00,");
+        (1..8)
+            .fold(text, |text, k| text.replace(&format!(",{k}00000000,"), &format!(",2024-05-01T09:59:59.{k}00000Z,")))
+    });
+    sandbox.ok(&format!("validator prepare {CONFIG} --out dates"));
+    let [numbers, dates] =
+        ["numbers", "dates"].map(|out| sandbox.table(&format!("{out}/prepared/component_table.parquet")));
+    assert!(numbers == dates);
+}
+
+#[test]
+fn absent_scores_are_pointed_out() {
+    let sandbox = scenes();
+    edit(&sandbox, "synthetic/frames.csv", |text| {
+        text.lines().map(|line| format!("{}\n", line.rsplit_once(',').unwrap().0)).collect()
+    });
+    let note = "no `margin` in 32 of 32 frames";
+    for stage in ["prepare --check", "all"] {
+        assert!(sandbox.ok(&format!("validator {stage} {CONFIG} --out out")).stdout.contains(note));
+    }
+    assert!(String::from_utf8(sandbox.read("out/report.html")).unwrap().contains(note));
 }
 
 #[test]

@@ -33,6 +33,7 @@ fn predictions_keep_the_input_order_and_give_the_gates() {
             rows.clone().filter(|&row| keep[row] == label).count() as f64 / rows.count() as f64
         );
     }
+    assert!(!String::from_utf8(sandbox.read("out/report.html")).unwrap().contains("by_kept"));
     sandbox.fails(&format!("validator {TABLE} --out out"), 2, &["never replaced"]);
     assert_eq!(
         sandbox.json(&format!("validator {TABLE} --features b --out noise"))["verdict"],
@@ -57,6 +58,7 @@ fn forbidden_columns_and_faults_are_refused() {
         ("y\n", "y\n900,s0,1.2.3,1,plain,1\n", "", "`1.2.3`"),
         ("y\n", "y\n900,s0,1,1,plain,2\n", "", "holds `2`"),
         ("y\n", "y\n900,,1,1,plain,1\n", "", "row 1 has no `site`"),
+        ("y\n", "y\n900,S0,1,1,plain,1\n", "", "`S0` and `s0`"),
         ("y\n", "y\n7,s0,1,1,plain,1\n", "", "duplicate id `7`"),
     ] {
         write(&sandbox, |_, y| y);

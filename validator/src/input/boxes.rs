@@ -35,8 +35,22 @@ pub fn attach(table: &Table, entries: &mut [Entry]) -> Result<()> {
         entries[place].boxes.push(corners);
     }
     let is_share = corners.iter().flatten().all(|&x| x < 1.5) && corners.iter().flatten().any(|x| x.fract() != 0.0);
-    if is_share && entries.iter().any(|entry| entry.image_size.is_none()) {
-        refuse!("its boxes look like shares of the image; if they are, set image_size = [1, 1] in the config");
+    if is_share && entries.iter().any(|entry| entry.image_size != Some([1.0; 2])) {
+        refuse!(
+            "its boxes look like shares of the image; if they are, the image's size must be 1 by 1: set image_size = [1, 1] in the config"
+        );
+    }
+    // A detector sees nothing outside its image, and clipping would drop such boxes without a trace.
+    let lost = |entry: &Entry| {
+        let [width, height] = entry.image_size.unwrap_or([f64::INFINITY; 2]);
+        entry.boxes.iter().filter(|&&[x0, y0, x1, y1]| x0 >= width || y0 >= height || x1 < x0 || y1 < y0).count()
+    };
+    let (lost, all) = (entries.iter().map(lost).sum::<usize>(), table.rows());
+    if 10 * lost > all {
+        refuse!(
+            "{lost} of its {all} boxes lie wholly beyond the image, or end before they start; check that image_size is \
+             the [WIDTH, HEIGHT] that the detector saw, and that the columns are corners"
+        );
     }
     Ok(())
 }

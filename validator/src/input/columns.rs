@@ -1,5 +1,7 @@
 //! Columns of the user's tables, with no cell missing.
 
+use std::collections::HashMap;
+
 use wmsweep_analysis::{Labels, Table};
 
 use crate::Result;
@@ -13,6 +15,20 @@ pub fn labels(table: &Table, name: &str) -> Result<Labels> {
         Some(row) => refuse!("row {} has no `{name}`; fill it in or remove the row", row + 1),
         None => Ok(labels),
     }
+}
+
+/// A column that names groups of rows. One group under two spellings would leak from one fold into another.
+pub fn groups(table: &Table, name: &str) -> Result<Labels> {
+    let (labels, mut spellings) = (labels(table, name)?, HashMap::new());
+    for level in labels.levels().into_iter().flatten() {
+        if let Some(other) = spellings.insert(level.trim().to_lowercase(), level.clone()) {
+            refuse!(
+                "`{name}` has both `{other}` and `{level}`, which differ only in letter case or spaces; spell them \
+                 alike, or rename one if they are two"
+            );
+        }
+    }
+    Ok(labels)
 }
 
 /// A column that has a finite number in every row.

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use arrow::compute::kernels::cast_utils::string_to_timestamp_nanos;
 use wmsweep_analysis::{Labels, Table};
 
 use super::columns;
@@ -44,6 +45,46 @@ fn check_unique(what: &str, cure: &str, values: impl Iterator<Item = Option<Stri
     Ok(())
 }
 
+fn is_numeric(column: &Labels) -> bool {
+    column.levels().iter().flatten().all(|level| level.parse().is_ok_and(f64::is_finite))
+}
+
+/// For each of the column's levels, a number that grows with time. As text, `59Z` would come after `59.1Z`.
+fn instants(times: &Labels) -> Result<Vec<i64>> {
+    let levels = times.levels().into_iter().flatten();
+    if is_numeric(times) {
+        return Ok((0..).zip(levels).map(|(rank, _)| rank).collect());
+    }
+    let instant = |level: String| match string_to_timestamp_nanos(&level) {
+        Ok(nanoseconds) => Ok(nanoseconds),
+        Err(_) => refuse!(
+            "the timestamp `{level}` cannot be placed in time; write them all as finite numbers, or all like \
+             2024-05-01T09:59:59.1Z"
+        ),
+    };
+    // A slip among numbers is the culprit, and not the numbers.
+    levels
+        .clone()
+        .filter(|level| !level.parse().is_ok_and(f64::is_finite))
+        .try_for_each(|level| instant(level).map(drop))?;
+    levels.map(instant).collect()
+}
+
+/// Scores under a name that is not read would leave their features constant.
+fn check_arrays_are_read(table: &Table) -> Result<()> {
+    for name in table.names().filter(|&name| IMAGES.iter().all(|image| table.find(image) != Some(name))) {
+        let is_array = |path: &String| path.to_lowercase().ends_with(".npy");
+        let is_id = ID.iter().any(|id| table.find(id) == Some(name));
+        if !is_id && table.labels(name).is_ok_and(|column| column.levels().iter().flatten().any(is_array)) {
+            refuse!(
+                "column `{name}` names .npy files that would be ignored; remove it, or call it one of {}",
+                IMAGES.join(", ")
+            );
+        }
+    }
+    Ok(())
+}
+
 /// The rows, sorted by group, sequence, timestamp, frame and id.
 pub fn read(table: &Table, image_size: Option<[f64; 2]>) -> Result<Vec<Entry>> {
     let full = |names: &[&str]| columns::optional(table, names)?.map(|name| columns::labels(table, name)).transpose();
@@ -52,21 +93,21 @@ pub fn read(table: &Table, image_size: Option<[f64; 2]>) -> Result<Vec<Entry>> {
     };
     let needed = |names: &[&str]| columns::labels(table, columns::required(table, names)?);
     let text = |column: &Option<Labels>, row: usize| column.as_ref()?.text(row);
-    let (ids, groups) = (Some(needed(&ID)?), Some(needed(&["group", "group_id"])?));
-    let (sequences, sources) = (full(&["sequence", "sequence_id"])?, full(&["source", "source_id"])?);
+    let (ids, sources) = (Some(needed(&ID)?), full(&["source", "source_id"])?);
+    let groups = Some(columns::groups(table, columns::required(table, &["group", "group_id"])?)?);
+    let sequences = columns::optional(table, &["sequence", "sequence_id"])?;
+    let sequences = sequences.map(|name| columns::groups(table, name)).transpose()?;
     let (times, frames) = (full(&["timestamp", "timestamp_ns"])?, full(&["frame", "frame_id"])?);
     // As text, frame10 would come before frame2, and the history would be wrong.
-    let sorts_right = |level: &String| {
-        level.parse().is_ok_and(f64::is_finite)
-            || level.split_once('-').is_some_and(|(year, _)| year.parse::<u16>().is_ok_and(|year| year > 999))
-    };
-    if !times.as_ref().or(frames.as_ref()).is_some_and(|order| order.levels().iter().flatten().all(sorts_right)) {
+    if times.is_none() && !frames.as_ref().is_some_and(is_numeric) {
         refuse!("it needs a column `timestamp` (finite numbers or ISO dates) or `frame` (numbers) to order the frames");
     }
+    let instants = times.as_ref().map(instants).transpose()?.unwrap_or_default();
     needed(&["truth"])?;
     let (roles, hashes) = (loose("role")?, loose("image_sha256")?);
     let images = IMAGES.iter().map(|name| Ok((loose(name)?, loose(&format!("{name}_sha256"))?)));
     let images = images.collect::<Result<Vec<_>>>()?;
+    check_arrays_are_read(table)?;
     let sizes = match ["image_width", "image_height"].iter().any(|name| table.find(name).is_some()) {
         true => Some([columns::finite(table, "image_width")?, columns::finite(table, "image_height")?]),
         false => None,
@@ -102,9 +143,11 @@ pub fn read(table: &Table, image_size: Option<[f64; 2]>) -> Result<Vec<Entry>> {
     )?;
     check_unique("image_sha256", "list each image once", (0..table.rows()).map(|row| text(&hashes, row)))?;
 
-    let keys = [&groups, &sequences, &times, &frames, &ids];
     let mut sorted: Vec<(usize, Entry)> = entries.into_iter().enumerate().collect();
-    sorted.sort_by_key(|&(row, _)| keys.map(|key| key.as_ref().map(|key| key.codes()[row])));
+    sorted.sort_by_key(|&(row, _)| {
+        let code = |key: &Option<Labels>| key.as_ref().map(|key| key.codes()[row] as usize);
+        (code(&groups), code(&sequences), code(&times).map(|time| instants[time]), code(&frames), code(&ids))
+    });
     if let Some(pair) =
         sorted.windows(2).find(|pair| pair[0].1.group == pair[1].1.group && pair[0].1.role != pair[1].1.role)
     {

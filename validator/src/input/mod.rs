@@ -128,6 +128,17 @@ impl Dataset {
         Ok(())
     }
 
+    /// Says so if some frames come without scores.
+    pub fn note(&self) -> Option<String> {
+        let lacking = |kind: usize| {
+            let lacks = |entry: &&Entry| entry.images[1].is_none() && entry.images[kind].is_none();
+            let frames = self.entries.iter().filter(lacks).count();
+            (frames > 0).then(|| format!("no `{}` in {frames} of {} frames", IMAGES[kind], self.entries.len()))
+        };
+        let gaps: Vec<String> = [3, 4].into_iter().filter_map(lacking).collect();
+        (!gaps.is_empty()).then(|| format!("There is {}, so those features are constant there.", gaps.join(" and ")))
+    }
+
     /// The name of a group.
     pub fn group(&self, group: usize) -> &str {
         &self.entries[self.groups[group].start].group

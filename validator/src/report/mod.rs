@@ -71,7 +71,7 @@ impl Folds<'_> {
         let mut folds = Builder::new(&groups);
         folds.text("held out", |&at| Some(rows.groups[at].0.clone())).count("rows", |&at| rows.groups[at].1.len());
         folds.count("to keep", |&at| rows.groups[at].1.clone().filter(|&row| rows.labels[row]).count());
-        folds.count("kept", |&at| rows.groups[at].1.clone().filter(|&row| fit.keep[row]).count());
+        folds.count("rows kept", |&at| rows.groups[at].1.clone().filter(|&row| fit.keep[row]).count());
         folds.float("threshold", |&at| fit.folds[at].choice().threshold);
         folds.float("inner margin", |&at| fit.folds[at].choice().least_margin);
         for (index, judged) in gates.iter().enumerate().take(2) {
@@ -108,14 +108,15 @@ pub fn scenes(prepared: &Prepared, evaluation: &Evaluation, benchmark: &Benchmar
     let mut content = folds.content(title, benchmark.verdict, &benchmark.gates)?;
     let (components, frames) = (count(fit.p.len(), "component"), count(prepared.data.frames.len(), "frame"));
     content["size"] = format!("{components} in {frames} of {}", count(fit.folds.len(), "group")).into();
-    content["notes"] = json!([format!(
+    let tags = format!(
         "Stable, confident components hold {:.0}% of the area of the false components kept, in {}; a near miss needs \
          {:.0}% in {}.",
         100.0 * tagged.tagged_share,
         count(tagged.tagged_groups, "group"),
         100.0 * config.near_miss.tagged_share,
         config.near_miss.tagged_groups
-    )]);
+    );
+    content["notes"] = [tags].into_iter().chain(prepared.data.note()).collect();
     content["arms"] = side_by_side(&arms.iter().map(|arm| (arm.name, &arm.gates[..])).collect::<Vec<_>>())?;
     content["ablations"] =
         side_by_side(&ablations.iter().map(|(block, gates)| (*block, &gates[..])).collect::<Vec<_>>())?;

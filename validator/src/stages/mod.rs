@@ -54,13 +54,24 @@ impl Summary {
         let record = json!({ "verdict": verdict.word(), "meaning": verdict.meaning(), "gates": gates });
         Ok(Self { record, gates: Some(verdict::table(gates)?) })
     }
+
+    /// With the note on the inputs, if there is one.
+    fn noting(mut self, prepared: &Prepared) -> Self {
+        match (prepared.data.note(), &mut self.gates) {
+            (Some(note), Some(gates)) => gates.notes.push(note),
+            (Some(note), None) => self.record["note"] = note.into(),
+            (None, _) => {}
+        }
+        self
+    }
 }
 
 impl Stage {
     /// Runs the stage on the output folder `out`.
     pub fn run(self, config: &Config, out: &Path) -> Result<Summary> {
         if self == Self::Check {
-            return Ok(receipt(Prepared::new(config)?.bundle(config)?));
+            let prepared = Prepared::new(config)?;
+            return Ok(receipt(prepared.bundle(config)?).noting(&prepared));
         }
         let mut summary = store::recording(out, self.compute(config, out))?;
         summary.record["data"] = json!(config.synthetic.then_some("synthetic"));
@@ -104,7 +115,7 @@ impl Stage {
         let components = prepared.bundle(config)?;
         confirm(0, &components)?;
         if self == Self::Prepare {
-            return store::publish(out, &[&components]).map(|()| receipt(components));
+            return store::publish(out, &[&components]).map(|()| receipt(components).noting(&prepared));
         }
 
         let evaluation = Evaluation::new(&prepared, config)?;
@@ -113,7 +124,7 @@ impl Stage {
         if self == Self::Evaluate {
             store::publish(out, &[&folds])?;
             let record = json!({ "status": "EVALUATED", "gates": evaluation.gates() });
-            return Ok(Summary { record, gates: Some(verdict::table(evaluation.gates())?) });
+            return Ok(Summary { record, gates: Some(verdict::table(evaluation.gates())?) }.noting(&prepared));
         }
 
         let timings = match self {
@@ -123,7 +134,7 @@ impl Stage {
         let benchmark = Benchmark::new(&prepared, &evaluation, config, &timings)?;
         confirm(2, &benchmark.bundle)?;
         let gates = [evaluation.gates(), &benchmark.gates].concat();
-        let mut summary = Summary::of(benchmark.verdict, &gates)?;
+        let mut summary = Summary::of(benchmark.verdict, &gates)?.noting(&prepared);
         match self {
             Self::Benchmark => store::publish(out, &[&benchmark.bundle])?,
             Self::All => {
