@@ -44,7 +44,7 @@ pub use analyses::stats::Stats;
 pub use error::{Error, Result};
 pub use math::describe::{median, quantile};
 pub use math::paired::Alternative;
-pub use plot::{flight, folds};
+pub use plot::{flight, folds, save_figure};
 pub use recipe::{Figure, Gate, Limit, Outcome, Recipe, Results, Step, Verdicts};
 pub use report::{Report, ReportOptions};
 pub use sample::{Reduce, Scope};

@@ -209,6 +209,13 @@ fn a_trace_is_the_episode_that_was_scored() {
     sandbox.ok(&format!("trace out {id} --episode 3 --picture flight.svg"));
     let picture = String::from_utf8(sandbox.read("flight.svg")).unwrap();
     assert!(picture.contains("<svg") && picture.contains("Episode 3"));
+    sandbox.ok(&format!("trace out {id} --picture flight.svg"));
+    sandbox.write("mine.svg", "<svg/>").fails(
+        &format!("trace out {id} --picture mine.svg"),
+        2,
+        &["not a wmsweep figure"],
+    );
+    assert_eq!(sandbox.read("mine.svg"), b"<svg/>");
     sandbox.fails(&format!("trace out {id} --picture out/results.parquet"), 2, &[".svg"]);
     sandbox.fails(&format!("trace out {id} --episode 5"), 2, &["0 to 4"]);
     sandbox.fails("trace out nonsense", 2, &["`nonsense`", "cell_id"]);

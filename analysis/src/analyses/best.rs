@@ -2,6 +2,7 @@
 
 use rayon::prelude::*;
 
+use super::budget::refuse_unequal_budgets;
 use super::{Analysis, SeedRow, per_seed_table};
 use crate::error::refuse;
 use crate::expr::Expr;
@@ -45,9 +46,11 @@ pub struct Best {
 /// What one metric picks among the candidates of one group. Picks are indices into `cells`.
 struct Choice<'a> {
     cells: &'a [Cell],
+    /// The last cell that is feasible.
+    last: Option<usize>,
     overall: Option<usize>,
     by_seed: Vec<(u32, Option<usize>)>,
-    /// Seeds that have no pick, or lack a candidate that other seeds have.
+    /// Seeds that lack a pick or a candidate that other seeds have.
     incomplete: usize,
     agreeing: usize,
 }
@@ -58,7 +61,7 @@ impl Choice<'_> {
     }
 
     fn is_last(&self, pick: Option<usize>) -> bool {
-        pick == Some(self.cells.len() - 1)
+        pick.is_some() && pick == self.last
     }
 }
 
@@ -69,7 +72,10 @@ impl Best {
 
     /// The pick among candidates in ascending order, NaN for one without a value. Of equals, the first wins.
     fn pick(&self, settings: &[f64], values: &[f64]) -> Option<usize> {
-        if self.knee {
+        // A candidate without a value ends a scan, and takes no part in a contest.
+        if values.iter().filter(|value| self.has_tolerance() || !value.is_nan()).count() < 2 {
+            return None;
+        } else if self.knee {
             let logs = settings.iter().zip(values).map(|(x, y)| (x.ln(), y.ln())).enumerate();
             let (indices, points): (Vec<usize>, Vec<_>) = logs.filter(|(_, (x, y))| (x + y).is_finite()).unzip();
             return knee(&points).map(|point| indices[point]);
@@ -91,21 +97,27 @@ impl Best {
     }
 
     fn choose<'a>(&self, over: &Key, cells: &'a [Cell]) -> Choice<'a> {
-        let settings = &cells.iter().map(|cell| over.value(cell.row).as_f64().unwrap_or(f64::NAN)).collect::<Vec<_>>();
+        let feasible: Vec<usize> =
+            (0..cells.len()).filter(|&at| cells[at].tally.infeasible < cells[at].tally.rows).collect();
+        let settings: Vec<f64> =
+            feasible.iter().map(|&at| over.value(cells[at].row).as_f64().unwrap_or(f64::NAN)).collect();
+        let pick = |values: &[f64]| {
+            self.pick(&settings, &feasible.iter().map(|&at| values[at]).collect::<Vec<_>>()).map(|pick| feasible[pick])
+        };
         let means: Vec<f64> = cells.iter().map(|cell| mean(&cell.values())).collect();
-        let mut choice =
-            Choice { cells, overall: self.pick(settings, &means), by_seed: Vec::new(), incomplete: 0, agreeing: 0 };
+        let (last, overall) = (feasible.last().copied(), pick(&means));
+        let mut choice = Choice { cells, last, overall, by_seed: Vec::new(), incomplete: 0, agreeing: 0 };
         for seed in Cell::seeds_of(cells) {
             let values: Vec<f64> =
                 cells.iter().map(|cell| cell.get(seed).map_or(f64::NAN, |seed| seed.value)).collect();
-            let pick = self.pick(settings, &values);
+            let pick = pick(&values);
             // A seed in which the overall winner ties for the lead agrees with it.
             let agrees = |(own, overall): (usize, usize)| {
                 own == overall || (!self.has_tolerance() && !self.knee && values[own] == values[overall])
             };
             choice.agreeing += usize::from(pick.zip(choice.overall).is_some_and(agrees));
-            choice.incomplete +=
-                usize::from(pick.is_none() || values.iter().zip(&means).any(|(x, mean)| x.is_nan() && !mean.is_nan()));
+            let lacks_some = values.iter().zip(&means).any(|(x, mean)| x.is_nan() && !mean.is_nan());
+            choice.incomplete += usize::from(lacks_some || (pick.is_none() && overall.is_some()));
             choice.by_seed.push((seed, pick));
         }
         choice
@@ -122,6 +134,7 @@ impl Best {
         }
         let mut selection = Selection::new(table, &self.scope)?;
         let by = selection.by(&over, expr.as_column().as_slice())?;
+        refuse_unequal_budgets(&selection, &expr, &by, &over)?;
         let cells = selection.cells(&Metric::new(&selection, &expr)?, &by, &over);
         Ok((selection, [by, over], cells))
     }
@@ -149,6 +162,9 @@ impl Analysis for Best {
             .count("n", |&g| own[g].n())
             .float("agreement", |&g| own[g].agreeing as f64 / own[g].n() as f64);
         let mut notes = selection.notes;
+        if let groups @ 1.. = own.iter().filter(|choice| choice.overall.is_none()).count() {
+            notes.push(format!("In {} too few candidates have a value, so there is no pick.", count(groups, "group")));
+        }
         if self.has_tolerance() {
             builder.flag("never_exceeded", |&g| own[g].is_last(own[g].overall)).if_any();
             if let groups @ 1.. = own.iter().filter(|choice| choice.is_last(choice.overall)).count() {
@@ -200,7 +216,12 @@ impl Analysis for Best {
         let [over] = &over[..] else {
             refuse!("per-seed values are single numbers, so --over takes one parameter here")
         };
-        let settings = table.numbers(&over.name)?;
+        let Ok(settings) = table.numbers(&over.name) else {
+            refuse!(
+                "per-seed values are numbers, and the values of `{}` are names; drop --per-seed, and see `agreement`",
+                over.name
+            )
+        };
         let mut rows = Vec::new();
         for choice in Cell::runs(&cells, &by).into_iter().map(|cells| self.choose(over, cells)) {
             rows.extend(choice.by_seed.iter().map(|&(seed, pick)| SeedRow {

@@ -1,5 +1,7 @@
 //! `fit`: the power law y = coefficient · x^exponent.
 
+use std::collections::HashSet;
+
 use rayon::prelude::*;
 
 use super::{Analysis, SeedRow, per_seed_table};
@@ -11,6 +13,7 @@ use crate::math::regression::{Line, line};
 use crate::output::{Builder, Output};
 use crate::sample::{Cell, Metric, Selection, Tally};
 use crate::table::Key;
+use crate::table::conventions::{HORIZON, JOINED, OF_HORIZON};
 use crate::wording::count;
 use crate::{PerSeed, Result, Scope, Table};
 
@@ -34,6 +37,8 @@ pub(crate) struct Curves<'a> {
     pub by: Vec<Key>,
     pub x: Key,
     pub cells: Vec<Cell>,
+    /// The rows of the cells in which a seed's horizon is clamped.
+    clamped: HashSet<u32>,
 }
 
 /// The fit of one group.
@@ -47,6 +52,13 @@ pub(crate) struct Law<'a> {
     seeds: Vec<u32>,
 }
 
+/// The column of horizons that `column` is, or is computed from.
+fn horizon_behind<'a>(table: &'a Table, column: &str) -> Option<&'a str> {
+    let bare = column.trim_start_matches(JOINED);
+    let horizon = table.find(&column.replace(bare, HORIZON));
+    horizon.filter(|_| OF_HORIZON.iter().any(|name| name.eq_ignore_ascii_case(bare)))
+}
+
 impl Fit {
     pub(crate) fn curves<'a>(&'a self, table: &'a Table) -> Result<Curves<'a>> {
         let expr = Expr::parse(&self.y, table)?;
@@ -54,7 +66,14 @@ impl Fit {
         let x = [table.factor(&self.x)?];
         let mut selection = Selection::new(table, &self.scope)?;
         let by = selection.by(&x, expr.as_column().as_slice())?;
-        let cells = selection.cells(&Metric::new(&selection, &expr)?, &by, &x);
+        let metric = Metric::new(&selection, &expr)?;
+        let cells = selection.cells(&metric, &by, &x);
+        let mut clamped = HashSet::new();
+        for name in expr.columns.iter().filter_map(|column| horizon_behind(table, column)) {
+            let (horizons, grouping) = (table.numbers(name)?, selection.group(&by, &x));
+            let rows = (0..table.rows()).filter(|&row| horizons[row] <= 1.0 && !metric.at(row).0.is_nan());
+            clamped.extend(rows.filter_map(|row| grouping.first.get(grouping.ids[row] as usize).copied()));
+        }
         if table.rows() > 0 && Cell::runs(&cells, &by).iter().all(|cells| cells.len() < 2) {
             crate::error::refuse!(
                 "{} has one value in each group, so there is nothing to fit; check --by and --where",
@@ -62,16 +81,21 @@ impl Fit {
             );
         }
         let [x] = x;
-        Ok(Curves { selection, by, x, cells })
+        Ok(Curves { selection, by, x, cells, clamped })
     }
 }
 
 impl Curves<'_> {
+    /// A horizon of 1 stands for any crossing up to the first step, so it is only an upper bound.
+    pub fn is_clamped(&self, cell: &Cell) -> bool {
+        self.clamped.contains(&cell.row)
+    }
+
     pub fn law<'a>(&self, cells: &'a [Cell], with_interval: bool) -> Law<'a> {
         let x_of = |cell: &Cell| crate::table::Value::parse(&self.x.value(cell.row).to_string()).as_f64();
         let usable = |cell: &'a Cell| {
             let x = self.x.value(cell.row).as_f64().or_else(|| x_of(cell)).filter(|x| *x > 0.0 && x.is_finite())?;
-            (cell.tally.censored == 0 && mean(&cell.values()) > 0.0).then_some((x, cell))
+            (cell.tally.censored == 0 && !self.is_clamped(cell) && mean(&cell.values()) > 0.0).then_some((x, cell))
         };
         let points: Vec<(f64, &Cell)> = cells.iter().filter_map(usable).collect();
         let ln_x: Vec<f64> = points.iter().map(|(x, _)| x.ln()).collect();
@@ -119,12 +143,19 @@ impl Analysis for Fit {
             .float("r2", |law| law.line.r * law.line.r)
             .count("left_out", left_out)
             .if_any();
+        builder.count("clamped", |law| law.cells.iter().filter(|cell| curves.is_clamped(cell)).count()).if_any();
         Tally::columns(&mut builder, |law| law.cells.iter().map(|cell| cell.tally).sum());
 
         let mut notes = curves.selection.notes.clone();
         if let points @ 1.. = laws.iter().map(left_out).sum::<usize>() {
             notes.push(format!(
                 "Left out for being censored, not positive or without a value: {}.",
+                count(points, "point")
+            ));
+        }
+        if let points @ 1.. = curves.clamped.len() {
+            notes.push(format!(
+                "A horizon of 1 is only an upper bound, and counts as censored in {}.",
                 count(points, "point")
             ));
         }

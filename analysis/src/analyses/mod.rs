@@ -2,6 +2,7 @@
 //! steps and figures are parsed by those same flags.
 
 pub(crate) mod best;
+mod budget;
 pub(crate) mod compare;
 pub(crate) mod correlate;
 pub(crate) mod fit;
@@ -62,5 +63,7 @@ fn per_seed_table<const N: usize>(
     for index in (0..N).filter(|&index| rows.iter().any(|row| row.censored[index])) {
         builder.flag(&format!("{}_{CENSORED}", names[index]), |row| row.censored[index]);
     }
-    Ok(PerSeed { batch: builder.finish()?, parameters, notes: selection.notes.clone() })
+    let mut fixed = selection.fixed()?;
+    fixed.retain(|name, _| !parameters.contains(name));
+    Ok(PerSeed { batch: builder.finish()?, parameters, fixed, notes: selection.notes.clone() })
 }

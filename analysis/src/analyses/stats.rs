@@ -58,7 +58,9 @@ fn summarise(cell: &Cell) -> Summary {
         sd: describe::sd_about(&values, mean),
         order: describe::order(&mut values),
         tally: cell.tally,
-        is_lower_bound: cell.tally.censored > 0 && cell.usable().any(|seed| seed.censored),
+        is_lower_bound: cell.tally.censored > 0
+            && cell.usable().any(|seed| seed.censored)
+            && !cell.seeds.iter().any(|seed| seed.censored && seed.value.is_nan()),
     }
 }
 
@@ -73,11 +75,11 @@ fn iqm_interval(cell: &Cell) -> [f64; 2] {
     [-1.0, 1.0].map(|side| iqm + side * interval::t_95(values.len()) * error)
 }
 
-/// The median's interval, and whether it would rise if the censored seeds did.
-fn median_interval(cell: &Cell) -> ([f64; 2], bool) {
-    let (median, ends) = interval::median_with_interval(cell.values(), interval::LOG);
-    let mut raised: Vec<f64> = cell.usable().map(|seed| if seed.censored { f64::MAX } else { seed.value }).collect();
-    (ends, describe::median(&mut raised) > median)
+/// The median's interval, and the least and the most that censoring lets the median be.
+fn median_interval(cell: &Cell) -> [[f64; 2]; 2] {
+    let seeds = || cell.seeds.iter().filter(|seed| seed.exists());
+    let range = [0, 1].map(|end| describe::median(&mut seeds().map(|seed| seed.range()[end]).collect::<Vec<_>>()));
+    [interval::median_with_interval(cell.values(), interval::LOG).1, range]
 }
 
 impl Analysis for Stats {
@@ -104,9 +106,10 @@ impl Analysis for Stats {
             .interval("", |&g| interval::student(rows[g].mean, rows[g].sd, rows[g].n as usize))
             .float("median", |&g| rows[g].order.median);
         if let Some(intervals) = median_intervals {
-            builder.interval("median_", |&g| intervals[g].0);
+            builder.interval("median_", |&g| intervals[g][0]);
             if metric.can_be_censored() {
-                builder.flag("median_is_lower_bound", |&g| intervals[g].1).if_any();
+                let is_lower_bound = |&g: &usize| rows[g].is_lower_bound && intervals[g][1][1] > intervals[g][1][0];
+                builder.flag("median_is_lower_bound", is_lower_bound).if_any().range("median", |&g| intervals[g][1]);
             }
         }
         builder.float("iqm", |&g| rows[g].order.iqm);

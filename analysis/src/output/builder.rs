@@ -82,6 +82,12 @@ impl<'a, R: Sync> Builder<'a, R> {
             .float(&format!("{prefix}ci_high"), |row| ends(row)[1])
     }
 
+    /// For scripts and gates: the least and the most that censoring lets `field` be, null where it sets no limit.
+    pub(crate) fn range(&mut self, field: &str, ends: impl Fn(&R) -> [f64; 2] + Sync) -> &mut Self {
+        self.float(&format!("{field}_least"), |row| ends(row)[0]).for_scripts();
+        self.float(&format!("{field}_most"), |row| ends(row)[1]).for_scripts()
+    }
+
     /// Whole numbers.
     pub fn count(&mut self, name: &str, value: impl Fn(&R) -> usize + Sync) -> &mut Self {
         let values: Vec<i64> = self.rows.par_iter().map(|row| value(row) as i64).collect();

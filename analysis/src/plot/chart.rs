@@ -2,7 +2,7 @@
 
 use super::axis::Axis;
 use super::frame::{Frame, WIDTH, legend};
-use super::svg::{PALETTE, Svg, Xy};
+use super::svg::{Caption, PALETTE, Svg, Xy};
 
 pub const MOST_SERIES: usize = PALETTE.len();
 
@@ -54,7 +54,7 @@ impl Chart {
         Axis::over(label, &values, log)
     }
 
-    pub fn draw(&self, y: &Axis, title: &str) -> String {
+    pub fn draw(&self, y: &Axis, caption: Caption) -> String {
         let mut svg = Svg::default();
         let mut frame = Frame::new(&self.x, y, 14.0, 18.0);
         if self.series.iter().any(|series| !series.label.is_empty()) {
@@ -80,7 +80,7 @@ impl Chart {
             self.draw_series(&mut svg, &frame, index, apart * (index as f64 - (self.series.len() - 1) as f64 / 2.0));
         }
         let bottom = frame.draw_axes(&mut svg);
-        svg.finish((WIDTH, bottom), title)
+        svg.finish((WIDTH, bottom), caption)
     }
 
     fn draw_series(&self, svg: &mut Svg, frame: &Frame, index: usize, shift: f64) {

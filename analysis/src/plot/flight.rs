@@ -147,5 +147,5 @@ pub fn flight(trace: &RecordBatch, title: &str) -> Result<String> {
     let mut panels = vec![("dist", "distance (m)"), ("est_mse", "est_mse"), ("age", "age (steps)")];
     panels.retain(|(column, _)| table.find(column).is_some());
     picture.panels([560.0, SIZE.0 - 18.0], &panels)?;
-    Ok(picture.svg.finish(SIZE, title))
+    Ok(picture.svg.finish(SIZE, title.into()))
 }

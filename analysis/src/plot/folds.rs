@@ -34,7 +34,7 @@ pub fn about_zero(title: &str, label: &str, headings: [&'static str; 2], lines: 
         headings: headings.into(),
         contrasts,
     }
-    .draw(title)
+    .draw(title.into())
 }
 
 /// An SVG of the folds' values at each x, with a line through their means. `labels` name x and y.
@@ -44,5 +44,5 @@ pub fn curve(title: &str, labels: [&str; 2], points: Vec<(f64, Vec<f64>)>) -> St
         |(x, seeds): (f64, Vec<f64>)| Point { x, mean: mean(&seeds), interval: [f64::NAN; 2], seeds, doubtful: false };
     let series = Series { label: String::new(), points: points.into_iter().map(point).collect(), fitted: None };
     let chart = Chart { x, legend_title: String::new(), series: vec![series], joined: true };
-    chart.draw(&chart.y_axis(labels[1], Some(false)), title)
+    chart.draw(&chart.y_axis(labels[1], Some(false)), title.into())
 }

@@ -2,7 +2,7 @@
 
 use super::axis::Axis;
 use super::frame::{Frame, WIDTH};
-use super::svg::{Anchor, FONT, INK, MUTED, PALETTE, Svg};
+use super::svg::{Anchor, Caption, FONT, INK, MUTED, PALETTE, Svg};
 
 /// The width of a column of figures.
 const COLUMN: f64 = 54.0;
@@ -25,7 +25,7 @@ pub struct Forest {
 }
 
 impl Forest {
-    pub fn draw(&self, title: &str) -> String {
+    pub fn draw(&self, caption: Caption) -> String {
         let (x, null) = &self.x;
         let labels: Vec<String> = self.contrasts.iter().rev().map(|contrast| contrast.label.clone()).collect();
         let y = Axis::of_names(&self.rows_label, &labels);
@@ -63,6 +63,6 @@ impl Forest {
                 .for_each(|(text, &x)| svg.text((x, y), text, Anchor::End, FONT - 1.0, INK));
         }
         let bottom = frame.draw_axes(&mut svg);
-        svg.finish((WIDTH, bottom), title)
+        svg.finish((WIDTH, bottom), caption)
     }
 }

@@ -1,7 +1,7 @@
 //! The rectangle that data are drawn in, with its two axes, and the legend above it.
 
 use super::axis::Axis;
-use super::svg::{Anchor, FONT, GRID, INK, MUTED, Svg, Xy, shortened, width_of};
+use super::svg::{Anchor, FONT, GRID, INK, LEADING, MUTED, Svg, Xy, shortened, width_of, wrapped};
 
 pub const WIDTH: f64 = 500.0;
 pub const HEIGHT: f64 = 260.0;
@@ -105,13 +105,12 @@ impl<'a> Frame<'a> {
             draw_break(svg, (self.left + (self.right - self.left) * share, self.bottom), "m-3 4l3-8m0 8l3-8");
         }
         let y = self.bottom + if turned { widest + 20.0 } else { 33.0 };
-        let label = shortened(
-            &axis.label,
-            FONT,
-            (self.left + self.right).min(2.0 * WIDTH - self.left - self.right).max(self.right - self.left) - 8.0,
-        );
-        svg.text((self.left.midpoint(self.right), y), &label, Anchor::Middle, FONT, INK);
-        y + 13.0
+        let room = (self.left + self.right).min(2.0 * WIDTH - self.left - self.right).max(self.right - self.left);
+        let lines = wrapped(&axis.label, FONT, room - 8.0);
+        for (index, line) in lines.iter().enumerate() {
+            svg.text((self.left.midpoint(self.right), y + LEADING * index as f64), line, Anchor::Middle, FONT, INK);
+        }
+        y + LEADING * lines.len().saturating_sub(1) as f64 + 13.0
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::axis::Axis;
 use super::frame::{Frame, WIDTH};
-use super::svg::{Anchor, FONT, INK, MUTED, Svg, shortened, width_of};
+use super::svg::{Anchor, Caption, FONT, INK, MUTED, Svg, shortened, width_of};
 use crate::wording::rounded;
 
 /// Viridis (van der Walt and Smith) at nine even steps: it brightens steadily, with or without colour vision.
@@ -38,7 +38,7 @@ pub struct Tile {
 }
 
 /// `x` and `y` are axes of names.
-pub fn draw(x: &Axis, y: &Axis, label: &str, tiles: &[Tile], title: &str) -> String {
+pub fn draw(x: &Axis, y: &Axis, label: &str, tiles: &[Tile], caption: Caption) -> String {
     let values: Vec<f64> = tiles.iter().map(|tile| tile.value).filter(|value| value.is_finite()).collect();
     let scale = Axis::over(label, &values, Axis::suits_log(&values));
     let widest = scale.ticks.iter().map(|(_, text)| width_of(text, FONT - 1.0)).fold(0.0, f64::max);
@@ -93,5 +93,5 @@ pub fn draw(x: &Axis, y: &Axis, label: &str, tiles: &[Tile], title: &str) -> Str
         90,
     );
     let bottom = frame.draw_axes(&mut svg);
-    svg.finish((WIDTH, bottom), title)
+    svg.finish((WIDTH, bottom), caption)
 }

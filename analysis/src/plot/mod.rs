@@ -10,3 +10,5 @@ pub(crate) mod heat;
 mod svg;
 
 pub use flight::flight;
+pub(crate) use svg::Caption;
+pub use svg::save_figure;

@@ -1,6 +1,17 @@
 //! The few SVG elements that figures are made of. Styles are attributes, so a saved figure needs no style sheet.
 
+use std::path::Path;
+
+use crate::Result;
+use crate::table::{head, write_over_own};
+
 pub type Xy = (f64, f64);
+
+/// How every figure starts, and by which it is known for one.
+const SIGNATURE: &str = r#"<svg xmlns="http://www.w3.org/2000/svg" class="wmsweep""#;
+
+/// The distance between two lines of text.
+pub const LEADING: f64 = 15.0;
 
 pub const INK: &str = "#222222";
 pub const MUTED: &str = "#666666";
@@ -53,6 +64,39 @@ pub fn shortened(text: &str, size: f64, width: f64) -> String {
         used <= width
     };
     text.chars().take_while(fits).chain(['…']).collect()
+}
+
+/// `text` in lines no wider than `width`, broken at spaces.
+pub fn wrapped(text: &str, size: f64, width: f64) -> Vec<String> {
+    let mut lines: Vec<String> = Vec::new();
+    for word in text.split_whitespace() {
+        match lines.last_mut() {
+            Some(line) if width_of(&format!("{line} {word}"), size) <= width => *line += &format!(" {word}"),
+            _ => lines.push(shortened(word, size, width)),
+        }
+    }
+    lines
+}
+
+/// Writes a figure. Only an earlier figure is replaced.
+pub fn save_figure(path: &Path, svg: &str) -> Result<()> {
+    let what = "a wmsweep figure; remove it or choose another name";
+    write_over_own(path, svg.as_bytes(), what, || head(path).starts_with(SIGNATURE))
+}
+
+/// What a figure says of itself.
+#[derive(Clone, Copy)]
+pub struct Caption<'a> {
+    /// What a screen reader says.
+    pub title: &'a str,
+    /// The rows that it is restricted to, written above it so that a saved figure keeps them.
+    pub slice: &'a str,
+}
+
+impl<'a> From<&'a str> for Caption<'a> {
+    fn from(title: &'a str) -> Self {
+        Self { title, slice: "" }
+    }
 }
 
 fn escaped(text: &str) -> String {
@@ -132,11 +176,19 @@ impl Svg {
         self.turned_text(at, text, anchor, size, colour, 0);
     }
 
-    /// The whole document. `title` is what a screen reader says.
-    pub fn finish(self, (width, height): Xy, title: &str) -> String {
-        let (width, height) = (width.ceil(), height.ceil());
+    /// The whole document.
+    pub fn finish(mut self, (width, height): Xy, Caption { title, slice }: Caption) -> String {
+        let lines = wrapped(slice, FONT, width - 12.0);
+        let room = LEADING * lines.len() as f64;
+        if !lines.is_empty() {
+            self.0 = format!("<g transform=\"translate(0 {})\">\n{}</g>\n", room, self.0);
+        }
+        for (index, line) in lines.iter().enumerate() {
+            self.text((6.0, 9.0 + LEADING * index as f64), line, Anchor::Start, FONT, MUTED);
+        }
+        let (width, height) = (width.ceil(), (height + room).ceil());
         format!(
-            "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{width}\" height=\"{height}\" viewBox=\"0 0 {width} {height}\" \
+            "{SIGNATURE} width=\"{width}\" height=\"{height}\" viewBox=\"0 0 {width} {height}\" \
              font-family=\"Helvetica, Arial, sans-serif\" stroke-linejoin=\"round\" role=\"img\">\n<title>{}</title>\n\
              <rect width=\"{width}\" height=\"{height}\" fill=\"#fff\"/>\n{}</svg>\n",
             escaped(title),

@@ -6,11 +6,11 @@ use serde_json::Value as Json;
 
 use super::keys::{self, Keys, Parsed, from_keys};
 use super::target::Target;
-use super::{Input, Limit, Outcome, Results};
+use super::{Input, Limit, Outcome, Results, censoring};
 use crate::error::refuse;
 use crate::output::Output;
 use crate::sample::Selection;
-use crate::table::Key;
+use crate::table::{Key, split_record};
 use crate::wording::{list, suggest};
 use crate::{About, Analysis, Error, Result, Table};
 
@@ -68,12 +68,12 @@ fn conditions(keys: &[Key], row: u32) -> Vec<String> {
 
 /// The rows whose first keys have the values that `named` lists.
 fn rows_named(named: &str, keys: &[Key], rows: usize) -> Result<Vec<usize>> {
-    let (values, names) = (named.split(',').collect::<Vec<_>>(), list(keys.iter().map(|key| &key.name)));
+    let (values, names) = (split_record(named), list(keys.iter().map(|key| &key.name)));
     if values.len() > keys.len() {
         let names = if keys.is_empty() { "nothing" } else { &names };
         refuse!("`expected` names the row `{named}`, but the rows differ in {names}; say with `by` what names a row");
     }
-    let codes: Vec<u32> = keys.iter().zip(values).map(|(key, value)| key.find(value)).collect::<Result<_>>()?;
+    let codes: Vec<u32> = keys.iter().zip(values).map(|(key, value)| key.find(&value)).collect::<Result<_>>()?;
     let matches = |&row: &usize| keys.iter().zip(&codes).all(|(key, &code)| key.codes[row] == code);
     match (0..rows).filter(matches).collect::<Vec<_>>() {
         rows if rows.is_empty() => refuse!("no row has `{named}` for {names}"),
@@ -171,29 +171,18 @@ impl Gate {
             _ => format!("{field}_"),
         };
         let interval = [column(&format!("{prefix}ci_low"))?, column(&format!("{prefix}ci_high"))?];
-        let is_bound = match field {
-            "n" | "km_median" | "censored" | "not_ok" | "missing" | "cut_short" | "never_exceeded" => None,
-            _ if field.ends_with("_is_lower_bound") => None,
-            "median" => column("median_is_lower_bound")?,
-            _ => column("mean_is_lower_bound")?.or(column("never_exceeded")?),
-        };
-        let rises = self.command == "best" || ["mean", "median", "iqm", "min", "max"].contains(&field);
+        let ranges = censoring::ranges(self.command, &output, field)?;
         let keys =
             output.factors(&output.names().take_while(|name| !["n", "mean"].contains(name)).collect::<Vec<_>>())?;
 
         let judge = |row: usize, expected: f64| {
             let (value, limit) = (values[row], self.own.target.limit(expected));
-            // A lower bound that clears a lower limit, or breaks an upper one, settles the matter.
-            let [low, high] = limit.ends();
-            let settled = rises && if high.is_finite() { value > high } else { value >= low };
-            let obstacle = match &is_bound {
-                _ if value.is_nan() => Some("is null"),
-                Some(flags) if flags[row] > 0.0 && !settled => Some("rests on censored values"),
-                _ => None,
-            };
+            let outcome = limit.judge_range(ranges[row]).filter(|_| !value.is_nan());
+            let obstacle =
+                outcome.is_none().then_some(if value.is_nan() { "is null" } else { "rests on censored values" });
             Row {
                 at: conditions(&keys, row as u32),
-                outcome: if obstacle.is_some() { Outcome::NotEvaluable } else { limit.judge(value) },
+                outcome: outcome.unwrap_or(Outcome::NotEvaluable),
                 value,
                 interval: interval.each_ref().map(|end| end.as_ref().map_or(f64::NAN, |end| end[row])),
                 expected,

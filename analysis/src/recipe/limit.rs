@@ -85,6 +85,13 @@ impl Limit {
             _ => Outcome::NotSupported,
         }
     }
+
+    /// The outcome, if it is the same for every value from `least` to `most`.
+    pub(super) fn judge_range(&self, [least, most]: [f64; 2]) -> Option<Outcome> {
+        let [low, high] = self.ends().map(|end| end.max(least).min(most));
+        let outcome = self.judge(least);
+        [low, high, most].iter().all(|&value| self.judge(value) == outcome).then_some(outcome)
+    }
 }
 
 impl fmt::Display for Limit {

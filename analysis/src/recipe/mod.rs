@@ -1,5 +1,6 @@
 //! The analysis that a grid file registers: its `[[step]]`s, `[[gate]]`s and `[[figure]]`s.
 
+mod censoring;
 mod figure;
 mod gate;
 mod keys;

@@ -11,7 +11,7 @@ use crate::math::describe::{mean, ranks};
 use crate::recipe::{HeatMap, Lines, Plot};
 use crate::sample::{Metric, Selection};
 use crate::table::conventions::{self, BOOKKEEPING, CENSORED, HORIZON, MEASURED_FRACTION};
-use crate::table::{Key, Value};
+use crate::table::{Key, Value, join_record};
 use crate::{Compare, Fit, Result, Scope, Table};
 
 /// The headline metrics of wmsweep's studies, best first.
@@ -172,11 +172,11 @@ impl<'a> Chooser<'a> {
         }
     }
 
-    /// The scope of a curve within a cell: a line for each value of the leading axis that `may_have_lines`.
-    pub fn curve(&self, may_have_lines: impl Fn(&Key) -> bool) -> Scope {
+    /// The scope of a curve over `x` within a cell: a line for each value of the leading axis that `may_have_lines`.
+    pub fn curve(&self, x: &Key, may_have_lines: impl Fn(&Key) -> bool) -> Scope {
         let candidates =
             self.axes.iter().filter(|axis| may_have_lines(axis) && Self::codes(axis, &self.rows).len() > 1);
-        self.slice(self.rows.clone(), &[], candidates.min_by_key(|axis| !is_named(axis)))
+        self.slice(self.rows.clone(), &[x], candidates.min_by_key(|axis| !is_named(axis)))
     }
 
     /// The metric against the delivery rate for each `policy`, and each policy against the first at equal rate.
@@ -194,7 +194,7 @@ impl<'a> Chooser<'a> {
         let against_first = |name: &String| {
             Plot::Compare(Compare {
                 metric: metric.clone(),
-                between: format!("{}={},{name}", policy.name, names[0]),
+                between: format!("{}={}", policy.name, join_record([&names[0], name])),
                 at_equal: Some(budget.clone()),
                 along: along.clone(),
                 scope: self.slice(
@@ -254,7 +254,7 @@ impl<'a> Chooser<'a> {
                 let by = self.second(axis, &rows);
                 plots.push(Plot::Compare(Compare {
                     metric: self.metric.to_owned(),
-                    between: format!("{}={first},{second}", axis.name),
+                    between: format!("{}={}", axis.name, join_record([&first, &second])),
                     scope: self.slice(rows, &[axis], by),
                     ..Compare::default()
                 }));

@@ -8,7 +8,7 @@ use crate::Result;
 use crate::output::Readable;
 use crate::sample::Selection;
 use crate::table::Key;
-use crate::table::conventions::{CELL_ID, CENSORED, FULLY_MEASURED, MEASURED_FRACTION, REASON, STATUS, STATUSES};
+use crate::table::conventions::{self, CELL_ID, CENSORED, FULLY_MEASURED, MEASURED_FRACTION, REASON, STATUS};
 use crate::wording::list;
 
 const MOST_CELLS_LISTED: usize = 100;
@@ -62,10 +62,10 @@ pub(super) fn troubles(selection: &Selection, varying: &[Key]) -> Result<Vec<Tro
     let table = selection.table;
     let rows = || (0..table.rows() as u32).filter(|&row| selection.keeps(row as usize));
     let mut kinds: BTreeMap<(String, &str), Vec<u32>> = BTreeMap::new();
-    let status = table.optional_factor(STATUS)?.filter(|status| STATUSES.iter().any(|word| status.find(word).is_ok()));
-    let ok = status.as_ref().and_then(|status| status.find(STATUSES[0]).ok());
+    let status = table.optional_factor(STATUS)?.map(|status| (conventions::failures(&status.levels), status));
     let failure = |row: u32| {
-        status.as_ref().filter(|status| Some(status.codes[row as usize]) != ok).map(|status| status.label(row))
+        let (fails, status) = status.as_ref()?;
+        fails[status.codes[row as usize] as usize].then(|| status.label(row))
     };
     for (row, kind) in rows().filter_map(|row| Some((row, failure(row)?))) {
         kinds.entry((kind, "Left out of every figure but those of escape rates.")).or_default().push(row);

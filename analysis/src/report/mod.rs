@@ -5,7 +5,6 @@ mod facts;
 mod figures;
 mod within;
 
-use std::io::Read;
 use std::path::Path;
 
 use minijinja::value::Serde;
@@ -13,13 +12,14 @@ use minijinja::{Environment, context};
 use rayon::prelude::*;
 use serde::Serialize;
 
-use crate::error::refuse;
 use crate::output::Readable;
+use crate::plot::Caption;
 use crate::recipe::{Labels, Plot};
 use crate::sample::Selection;
 use crate::table::conventions::POLICY;
+use crate::table::{head, write_over_own};
 use crate::wording::{count, list};
-use crate::{Outcome, Result, Results, Scope, Table, Verdicts, write_whole};
+use crate::{Outcome, Result, Results, Scope, Table, Verdicts};
 use choose::Chooser;
 
 const TEMPLATE: &str = include_str!("report.html");
@@ -53,7 +53,7 @@ struct Card {
     /// A name for the SVG file, unique in the report.
     file: String,
     /// The rows that the figure is restricted to.
-    conditions: String,
+    slice: String,
     /// Empty if the figure could not be drawn; the notes then say why.
     svg: String,
     numbers: Option<Readable>,
@@ -107,30 +107,44 @@ const POLICIES: &str = "A policy that sends more wins for that reason alone, so 
     delivery rate, and compared within each seed at equal rates.";
 const HEAT_MAPS: &str = "Means over seeds. A cross marks a setting in which no seed has a value.";
 const FITS: &str = "Least squares on the logs of the seed means, with a 95% interval for the exponent from a bootstrap over \
-    seeds. Hollow points are censored (and left out) or cut short by escapes. A fit says little unless the points lie on its line.";
+    seeds. Hollow points are censored or clamped (and left out), or cut short by escapes. A fit says little unless the points lie on its line.";
 const COMPARISONS: &str = "Each faint dot is one seed under both conditions; the marker is their median, with its 95% interval. \
     p is the exact two-sided sign test. The report chose these comparisons after the run, so they are exploratory.";
 
-fn card(plot: &Plot, table: Result<Table>, title: String, labels: &Labels) -> Card {
+/// "at equal delivery_rate, per=0.3", or nothing.
+fn slice(plot: &Plot) -> String {
+    let budget = if let Plot::Compare(compare) = plot { compare.at_equal.as_ref() } else { None };
     let conditions = plot.scope().conditions.iter().filter(|condition| !condition.ends_with("=null"));
-    let conditions = list(conditions.map(|condition| condition.trim_end_matches(",null")));
+    let conditions = conditions.map(|condition| condition.trim_end_matches(",null").to_owned());
+    let parts: Vec<String> = budget.map(|budget| format!("equal {budget}")).into_iter().chain(conditions).collect();
+    if parts.is_empty() { String::new() } else { format!("at {}", parts.join(", ")) }
+}
+
+/// `failure` is what the card says if the plot cannot be drawn.
+fn card(plot: &Plot, table: Result<Table>, title: String, labels: &Labels, failure: &str) -> Card {
+    let slice = slice(plot);
     let mut card =
-        Card { file: String::new(), conditions, svg: String::new(), numbers: None, rows: 0, notes: Vec::new(), title };
-    match table.and_then(|table| figures::draw(plot, &table, &card.title, labels)) {
+        Card { file: String::new(), slice, svg: String::new(), numbers: None, rows: 0, notes: Vec::new(), title };
+    let caption = Caption { title: &card.title, slice: &card.slice };
+    match table.and_then(|table| figures::draw(plot, &table, caption, labels)) {
         Ok(figures::Drawing { svg, numbers }) => {
             card.rows = numbers.table.num_rows();
             card.numbers = Readable::new(&numbers.table.slice(0, card.rows.min(MOST_ROWS_LISTED))).ok();
             (card.svg, card.notes) = (svg, numbers.notes);
         }
-        Err(cause) => card.notes.push(format!("Not drawn: {cause}.")),
+        Err(cause) => card.notes.push(format!("{failure}: {cause}.")),
     }
     card
 }
 
-/// Cards of the report's own choosing. One that cannot be drawn was asked for by nobody, and is dropped.
+/// Cards of the report's own choosing. One that cannot be drawn was asked for by nobody, and is dropped; but a reader
+/// would take a missing comparison for one that found nothing.
 fn chosen(table: &Table, plots: Vec<Plot>) -> Vec<Card> {
-    let cards = plots.par_iter().map(|plot| card(plot, Ok(table.clone()), plot.title(), &Labels::default()));
-    cards.filter(|card| !card.svg.is_empty()).collect()
+    let kept = |plot: &Plot| {
+        let card = card(plot, Ok(table.clone()), plot.title(), &Labels::default(), "Not evaluable");
+        (!card.svg.is_empty() || matches!(plot, Plot::Compare(_))).then_some(card)
+    };
+    plots.par_iter().filter_map(kept).collect()
 }
 
 fn gates(results: &Results) -> Result<Gates> {
@@ -170,7 +184,7 @@ fn page(results: &Results, options: &ReportOptions) -> Result<Page> {
         .recipe
         .figure
         .iter()
-        .map(|figure| card(&figure.plot, figure.table(results), figure.title(), figure.labels()));
+        .map(|figure| card(&figure.plot, figure.table(results), figure.title(), figure.labels(), "Not drawn"));
     let mut sections = vec![
         Section { heading: "The grid's own figures", guide: MEANS, cards: own.collect() },
         Section { heading: "Policies at equal budget", guide: POLICIES, cards: chosen(table, policies.collect()) },
@@ -243,11 +257,7 @@ impl Report {
 
     /// Writes the page. Only an earlier report is replaced.
     pub fn save(&self, path: &Path) -> Result<()> {
-        let mut head = Vec::new();
-        let read = std::fs::File::open(path).and_then(|file| file.take(1024).read_to_end(&mut head));
-        if path.is_dir() || (read.is_ok_and(|bytes| bytes > 0) && !String::from_utf8_lossy(&head).contains(SIGNATURE)) {
-            refuse!("{} exists and is not a wmsweep report; name another file with --out", path.display());
-        }
-        write_whole(path, self.html.as_bytes())
+        let what = "a wmsweep report; name another file with --out";
+        write_over_own(path, self.html.as_bytes(), what, || head(path).contains(SIGNATURE))
     }
 }

@@ -31,7 +31,7 @@ const CURVES: [Curve; 9] = [
         one_seed: true,
         ..curve("envelope", &["fitted_nmse", "bound_nmse"], "uncertainty")
     },
-    curve("envelope", &["coverage"], "age"),
+    curve("envelope", &["coverage", "1 - alpha"], "age"),
     curve("training", &["train_loss"], "epoch"),
     curve("training", &["val_loss"], "epoch"),
 ];
@@ -45,7 +45,7 @@ impl Curve {
         // A threshold says where a curve is read, and changes no curve.
         let has_lines = |axis: &crate::table::Key| self.metrics.len() == 1 && axis.name != "threshold";
         axes.extend(self.one_seed.then(|| selection.unit.clone()));
-        let scope = Chooser::new(&selection, &axes, self.metrics[0])?.curve(has_lines);
+        let scope = Chooser::new(&selection, &axes, self.metrics[0])?.curve(&table.factor(self.x)?, has_lines);
         let metric = self.metrics.iter().map(|&metric| metric.to_owned()).collect();
         Ok(Plot::Lines(Lines { metric, x: self.x.to_owned(), scope, ..Lines::default() }))
     }

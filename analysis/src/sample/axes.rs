@@ -1,6 +1,7 @@
 //! Which columns are parameters, which of them vary, and which merely follow others: the default `--by`.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use rayon::prelude::*;
@@ -80,7 +81,8 @@ impl Selection<'_> {
         let one_seed = !self.varies(&self.unit);
         let mut keys = vec![self.unit.clone()];
         let mut doubt = Vec::new();
-        for key in table.factors(&names)?.into_iter().filter(|key| self.varies(key)) {
+        let candidates: Vec<Key> = names.par_iter().map(|name| table.tentative_factor(name)).collect::<Result<_>>()?;
+        for key in candidates.into_iter().filter(|key| self.varies(key)) {
             let pairs = Design::new(self, &[key.clone(), self.unit.clone()]);
             let (values, pairs) = (pairs.combinations([0]), pairs.0[0].codes.len());
             if one_seed || 2 * pairs >= 3 * values {
@@ -109,6 +111,17 @@ impl Selection<'_> {
     pub fn varies(&self, key: &Factor) -> bool {
         let mut codes = key.codes.iter().enumerate().filter(|(row, _)| self.keeps(*row)).map(|(_, code)| code);
         key.levels.len() > 1 && codes.next().is_some_and(|first| codes.any(|code| code != first))
+    }
+
+    /// The listed parameters that have one value in all selected rows, with that value.
+    pub fn fixed(&self) -> Result<BTreeMap<String, String>> {
+        let mut fixed = self.table.about.fixed.clone();
+        if let Some(row) = (0..self.table.rows()).find(|&row| self.keeps(row)).map(|row| row as u32) {
+            let keys = self.table.factors(&self.listed_parameters().unwrap_or_default())?;
+            let constant = keys.iter().filter(|key| !self.varies(key) && !key.value(row).is_null());
+            fixed.extend(constant.map(|key| (key.name.clone(), key.label(row))));
+        }
+        Ok(fixed)
     }
 
     /// Whether `key` has one value wherever `leader` has a given one, nulls apart.

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 
 use crate::error::refuse;
 use crate::expr::Expr;
-use crate::table::{Value, conventions};
+use crate::table::{Value, conventions, split_record};
 use crate::{Result, Table};
 
 /// Clears `keep` for the rows that fail `condition`, and notes those that it cannot judge.
@@ -22,9 +22,11 @@ pub(super) fn apply(condition: &str, table: &Table, keep: &mut [bool], notes: &m
         let whole = factor.find(right);
         if whole.is_ok() || table.find(right).is_none() {
             let mut listed = vec![false; factor.levels.len()];
-            for code in
-                if whole.is_ok() { vec![whole] } else { right.split(',').map(|text| factor.find(text)).collect() }
-            {
+            for code in if whole.is_ok() {
+                vec![whole]
+            } else {
+                split_record(right).iter().map(|text| factor.find(text)).collect()
+            } {
                 match code {
                     Ok(code) => listed[code as usize] = true,
                     Err(_) if table.rows() == 0 => {}

@@ -25,8 +25,23 @@ pub(crate) struct SeedValue {
     /// NaN if none of the seed's rows can be used.
     pub value: f64,
     pub seed: u32,
-    /// The value is only a lower bound.
+    /// The value is only a lower bound; or with NaN, censoring leaves not even that.
     pub censored: bool,
+}
+
+impl SeedValue {
+    /// The least and the most that the true value can be.
+    pub fn range(&self) -> [f64; 2] {
+        match self.censored {
+            true => [self.value.max(f64::NEG_INFINITY), f64::INFINITY],
+            false => [self.value; 2],
+        }
+    }
+
+    /// Whether the seed has a true value, known or not.
+    pub fn exists(&self) -> bool {
+        self.censored || !self.value.is_nan()
+    }
 }
 
 /// One group.
@@ -50,9 +65,13 @@ impl Cell {
         values
     }
 
+    /// A seed, whether or not it can be used.
+    pub fn find(&self, seed: u32) -> Option<&SeedValue> {
+        self.seeds.binary_search_by_key(&seed, |value| value.seed).ok().map(|at| &self.seeds[at])
+    }
+
     pub fn get(&self, seed: u32) -> Option<&SeedValue> {
-        let at = self.seeds.binary_search_by_key(&seed, |value| value.seed).ok()?;
-        Some(&self.seeds[at]).filter(|seed| !seed.value.is_nan())
+        self.find(seed).filter(|seed| !seed.value.is_nan())
     }
 
     /// Every seed that has a row in any of `cells`, ascending.
@@ -140,12 +159,12 @@ impl<'a> Sample<'a> {
                         values.clear();
                         values.extend(rows.iter().map(|entry| entry.value).filter(|value| !value.is_nan()));
                         cell.tally.combined += rows.len() as u32;
-                        let censored =
-                            self.reduce.is_location() && rows.iter().any(|entry| entry.state.has(State::CENSORED));
-                        (
-                            Some(self.reduce.apply(values)).filter(|value| value.is_finite()).unwrap_or(f64::NAN),
-                            censored,
-                        )
+                        let mut bounds = rows.iter().filter(|entry| entry.state.has(State::CENSORED)).peekable();
+                        let censored = bounds.peek().is_some();
+                        // A spread of bounds is no bound, and neither is a mean that lacks some of them.
+                        let is_hidden = bounds.any(|entry| entry.value.is_nan() || !self.reduce.is_location());
+                        let value = Some(self.reduce.apply(values)).filter(|value| value.is_finite() && !is_hidden);
+                        (value.unwrap_or(f64::NAN), censored)
                     }
                 };
                 cell.seeds.push(SeedValue { value, seed: rows[0].seed, censored });
@@ -186,5 +205,11 @@ impl Selection<'_> {
         let cells = Sample::new(self, &self.group(outer, inner), metric).map(Cell::clone);
         self.note_tally(cells.iter().map(|cell| cell.tally).sum(), metric, &[outer, inner].concat());
         cells
+    }
+
+    /// Another metric in the same groups, without notes.
+    pub fn beside(&self, [outer, inner]: [&[Key]; 2], metric: &str) -> Result<Vec<Cell>> {
+        let metric = Metric::new(self, &Expr::parse(metric, self.table)?)?;
+        Ok(Sample::new(self, &self.group(outer, inner), &metric).map(Cell::clone))
     }
 }

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use super::Selection;
 use crate::Result;
 use crate::expr::Expr;
-use crate::table::conventions::{self, FULLY_MEASURED, MEASURED_FRACTION, MODEL_ID, STATUS, STATUSES};
-use crate::table::{Key, Value};
+use crate::table::Key;
+use crate::table::conventions::{self, FULLY_MEASURED, INFEASIBLE, MEASURED_FRACTION, MODEL_ID, STATUS, STATUSES};
 use crate::wording::list;
 
 /// What is special about a row: any of the constants.
@@ -22,6 +22,8 @@ impl State {
     pub const CUT_SHORT: Self = Self(8);
     /// Another seed has the same model.
     pub const SHARED_MODEL: Self = Self(16);
+    /// Not ok because the setting cannot exist, which says nothing of how well it would do.
+    pub const INFEASIBLE: Self = Self(32);
 
     /// Whether any of `states` holds.
     pub fn has(self, states: Self) -> bool {
@@ -84,15 +86,18 @@ impl Metric {
 
         let (mut marks, mut caveat) = (Vec::new(), None);
         if let Some(status) = status {
-            let is = |level: &Value, word: &str| level.to_string().eq_ignore_ascii_case(word);
-            if status.levels.iter().any(|level| STATUSES.iter().any(|word| is(level, word))) {
-                let states = status.levels.iter().map(|level| State::NOT_OK.when(!is(level, STATUSES[0]))).collect();
-                marks.push((status, states));
-            } else if selection.varies(&status) {
-                let words = list(status.levels.iter().map(Value::to_string));
-                caveat =
-                    Some(format!("Rows of every {} are used ({words}); choose among them with --where.", status.name));
+            let statuses = || status.levels.iter().zip(conventions::failures(&status.levels));
+            let used: Vec<String> =
+                statuses().filter(|(_, fails)| !fails).map(|(level, _)| level.to_string()).collect();
+            if used.len() > 1 && !used[0].eq_ignore_ascii_case(STATUSES[0]) && selection.varies(&status) {
+                let (name, words) = (&status.name, list(used));
+                caveat = Some(format!("Rows are used whose {name} is any of {words}; choose among them with --where."));
             }
+            let state = |(level, fails)| {
+                State::NOT_OK.when(fails) | State::INFEASIBLE.when(conventions::says(level, INFEASIBLE))
+            };
+            let states = statuses().map(state).collect();
+            marks.push((status, states));
         }
         marks.extend(model.map(|model| {
             let states = shared_models(selection, &model);
@@ -126,10 +131,12 @@ impl Metric {
         let marked =
             self.marks.iter().fold(State::default(), |state, (key, states)| state | states[key.codes[row] as usize]);
         let failed = marked.has(State::NOT_OK);
-        if !value.is_finite() || (failed && !self.outlives_failure) {
-            return (f64::NAN, if failed { State::NOT_OK } else { State::MISSING });
-        }
         let truth = self.censoring.as_ref().map_or(Truth::Here, |truths| truths[row]);
+        if failed && !(value.is_finite() && self.outlives_failure) {
+            return (f64::NAN, State::NOT_OK | State::INFEASIBLE.when(marked.has(State::INFEASIBLE)));
+        } else if !value.is_finite() {
+            return (f64::NAN, State::MISSING | State::CENSORED.when(truth != Truth::Here));
+        }
         let cut_short = !self.outlives_failure
             && self.measured_fraction.as_ref().is_some_and(|fraction| fraction[row] < FULLY_MEASURED);
         let state = marked | State::CENSORED.when(truth != Truth::Here) | State::CUT_SHORT.when(cut_short);

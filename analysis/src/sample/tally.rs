@@ -17,6 +17,8 @@ pub(crate) struct Tally {
     /// Rows that were merged with another of the same seed.
     pub combined: u32,
     pub not_ok: u32,
+    /// Some of those that are not ok.
+    pub infeasible: u32,
     pub missing: u32,
     pub censored: u32,
     pub cut_short: u32,
@@ -28,6 +30,7 @@ impl Tally {
         let mut tally = Self { rows: states.len() as u32, ..Self::default() };
         for state in states.filter(|state| *state != State::default()) {
             tally.not_ok += u32::from(state.has(State::NOT_OK));
+            tally.infeasible += u32::from(state.has(State::INFEASIBLE));
             tally.missing += u32::from(state.has(State::MISSING));
             tally.censored += u32::from(state.has(State::CENSORED));
             tally.cut_short += u32::from(state.has(State::CUT_SHORT));
@@ -54,6 +57,7 @@ impl Add for Tally {
             rows: self.rows + other.rows,
             combined: self.combined + other.combined,
             not_ok: self.not_ok + other.not_ok,
+            infeasible: self.infeasible + other.infeasible,
             missing: self.missing + other.missing,
             censored: self.censored + other.censored,
             cut_short: self.cut_short + other.cut_short,
@@ -111,24 +115,16 @@ impl Selection<'_> {
         self.notes.extend(notes);
     }
 
-    /// The parameters outside `keys` that may vary, by the footer alone where there is one.
+    /// The parameters outside `keys` that vary over the selected rows.
     fn left_out(&self, keys: &[Key]) -> Vec<String> {
-        let pinned = |name: &str| {
-            let pins = self.scope.conditions.iter().filter_map(|condition| condition.split_once('='));
-            pins.filter(|(_, value)| !value.contains(',')).any(|(column, _)| self.table.find(column) == Some(name))
+        let names: Vec<String> = self.unsettled(self.listed_parameters().unwrap_or_default()).collect();
+        let all = self.table.factors(&names).unwrap_or_default();
+        let is_free = |key: &&Key| {
+            let is_held =
+                self.table.about.follows.contains_key(&key.name) || keys.iter().any(|held| held.name == key.name);
+            !is_held && self.varies(key) && !self.is_copy(key, &all)
         };
-        let mut names: Vec<String> = self.unsettled(self.listed_parameters().unwrap_or_default()).collect();
-        if let Some(Ok(all)) = self.table.about.parameters.is_none().then(|| self.table.factors(&names)) {
-            names = all
-                .iter()
-                .filter(|key| self.varies(key) && !self.is_copy(key, &all))
-                .map(|key| key.name.clone())
-                .collect();
-        }
-        names.retain(|name| {
-            !pinned(name) && !self.table.about.follows.contains_key(name) && keys.iter().all(|key| key.name != *name)
-        });
-        names
+        all.iter().filter(is_free).map(|key| key.name.clone()).collect()
     }
 
     /// "2 diverged, 1 infeasible".

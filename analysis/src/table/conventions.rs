@@ -14,6 +14,7 @@ pub const MEASURED_FRACTION: &str = "measured_fraction";
 pub const BURST_LEN: &str = "burst_len";
 pub const POLICY: &str = "policy";
 pub const DELIVERY_RATE: &str = "delivery_rate";
+pub const INFEASIBLE: &str = "infeasible";
 
 /// Columns that describe a row, and are neither parameters nor metrics.
 pub const BOOKKEEPING: [&str; 6] = [CELL_ID, MODEL_ID, STATUS, REASON, CENSORED, "backend"];
@@ -22,13 +23,32 @@ pub const BOOKKEEPING: [&str; 6] = [CELL_ID, MODEL_ID, STATUS, REASON, CENSORED,
 pub const FURTHER_TABLES: [&str; 5] = ["episodes", "by_age", "curves", "envelope", "training"];
 
 /// The values of `status`, the usable one first.
-pub const STATUSES: [&str; 4] = ["ok", "infeasible", "diverged", "no_survivors"];
+pub const STATUSES: [&str; 4] = ["ok", INFEASIBLE, "diverged", "no_survivors"];
+
+/// The metrics that `censored` makes lower bounds: the horizon, and what rises with it.
+pub const OF_HORIZON: [&str; 2] = [HORIZON, "tolerable_loss"];
+
+/// What a joined metric's name starts with, if the name was taken.
+pub const JOINED: &str = "joined_";
 
 /// Below this `measured_fraction`, escapes have cut a cell short.
 pub const FULLY_MEASURED: f64 = 0.98;
 
 /// The field's symbols for four parameters.
 pub const ALIASES: [(&str, &str); 4] = [("PER", "per"), ("L", BURST_LEN), ("b", "bits"), ("T", "period")];
+
+/// Whether a value of `status` is `word`.
+pub fn says(status: &Value, word: &str) -> bool {
+    status.to_string().eq_ignore_ascii_case(word)
+}
+
+/// Which values of `status` mark a failure: all but `ok`, or in a table with its own word for that, the known ones.
+pub fn failures(statuses: &[Value]) -> Vec<bool> {
+    let [ok, known @ ..] = STATUSES;
+    let has_ok = statuses.iter().any(|status| says(status, ok));
+    let fails = |status| if has_ok { !says(status, ok) } else { known.iter().any(|word| says(status, word)) };
+    statuses.iter().map(fails).collect()
+}
 
 /// Whether `metric` counts failures. Leaving the failed cells out of such a metric would hide what it measures.
 pub fn outlives_failure(metric: &str) -> bool {

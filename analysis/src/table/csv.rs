@@ -11,6 +11,7 @@ use csv::{ReaderBuilder, StringRecord};
 use rayon::prelude::*;
 
 use super::source::Source;
+use super::spelling::Spelling;
 use super::{About, Table, conventions};
 use crate::output::FORMULA_STARTS;
 use crate::{Error, Result};
@@ -24,6 +25,20 @@ const PIECE_BYTES: usize = 4 << 20;
 
 fn records(text: &str, delimiter: u8) -> csv::Reader<&[u8]> {
     ReaderBuilder::new().delimiter(delimiter).has_headers(false).flexible(true).from_reader(text.as_bytes())
+}
+
+/// The values in a list such as `a,"b,c"`.
+pub(crate) fn split_record(text: &str) -> Vec<String> {
+    match records(text.trim(), b',').records().next() {
+        Some(Ok(record)) => record.iter().map(str::to_owned).collect(),
+        _ => vec![text.to_owned()],
+    }
+}
+
+/// The list that [`split_record`] splits into `values`.
+pub(crate) fn join_record(values: [&str; 2]) -> String {
+    let quoted = |value: &str| format!("\"{}\"", value.replace('"', "\"\""));
+    values.map(|value| if value.contains([',', '"', '\n']) { quoted(value) } else { value.to_owned() }).join(",")
 }
 
 fn filled(record: &StringRecord) -> usize {
@@ -196,28 +211,30 @@ pub(super) fn open(path: &Path) -> Result<Table> {
         cell.contains(',') && !could_be_thousands(cell, ',') && cell.replacen(',', ".", 1).parse::<f64>().is_ok()
     };
     let has_point = |cell: &str| cell.contains('.') && !could_be_thousands(cell, '.') && cell.parse::<f64>().is_ok();
-    let decimal_comma = text.contains(',')
-        && !columns.iter().any(|pieces| any_cell(pieces, has_point))
-        && columns.iter().any(|pieces| any_cell(pieces, proves_comma));
-    // Beside decimal commas, 1.234 may well be a thousand and more.
-    let mut cells = layout
-        .names
-        .iter()
-        .zip(&columns)
-        .flat_map(|(name, pieces)| pieces.iter().flatten().flatten().map(move |cell| (name, cell)));
-    if let Some((name, cell)) = decimal_comma.then(|| cells.find(|(_, cell)| could_be_thousands(cell, '.'))).flatten() {
-        return Err(Error::read(
-            path,
-            format!(
-                "it has decimal commas, and `{cell}` in column `{name}`; save it without separators between thousands"
-            ),
-        ));
+    let decimal_point = || columns.iter().any(|pieces| any_cell(pieces, has_point));
+    let decimal_comma =
+        text.contains(',') && !decimal_point() && columns.iter().any(|pieces| any_cell(pieces, proves_comma));
+    // Beside decimal commas, or the semicolons that go with them, 1.234 may well be a thousand and more. So may 1.020
+    // beside 950, since no program pads one number and not another.
+    let may_group = decimal_comma || (layout.delimiter != b',' && !decimal_point());
+    for (name, pieces) in layout.names.iter().zip(&columns).filter(|_| may_group) {
+        let is_likely = decimal_comma || layout.delimiter == b';';
+        let has_whole = any_cell(pieces, |cell| cell.parse::<i16>().is_ok());
+        let is_grouped =
+            |cell: &&str| could_be_thousands(cell, '.') && (is_likely || (has_whole && cell.ends_with('0')));
+        if let Some(cell) = pieces.iter().flatten().flatten().find(is_grouped) {
+            let cure = "save it without separators between thousands, or as CSV with commas if that is a decimal point";
+            return Err(Error::read(path, format!("`{cell}` in column `{name}` may be a thousand and more; {cure}")));
+        }
     }
     // A column without a name holds the row numbers of pandas or R.
     let named = layout.names.into_iter().zip(columns).filter(|(name, _)| !name.is_empty());
-    let sources = named.map(|(name, pieces)| {
+    let mut table = Table::assemble([], About::default())?;
+    for (name, pieces) in named {
         let arrays = typed(&name, &pieces, decimal_comma);
-        (name, Source::Arrays(arrays))
-    });
-    Table::assemble(sources, About::default())
+        let is_numeric = arrays.first().is_some_and(|array| array.data_type().is_numeric());
+        let spelling = if is_numeric { Spelling::of(pieces) } else { Spelling::default() };
+        table.push_spelled(name, Source::Arrays(arrays), spelling)?;
+    }
+    Ok(table)
 }

@@ -51,6 +51,10 @@ impl Coder {
         match array.data_type() {
             DataType::Dictionary(index, _) if **index == DataType::Int32 => self.code_dictionary(array, codes)?,
             DataType::Dictionary(_, kind) => self.code(&cast(array, kind)?, codes)?,
+            // The instants are stored in UTC, and Arrow can print a zone's name only with a database of zones.
+            DataType::Timestamp(unit, Some(_)) => {
+                self.code(&cast(&cast(array, &DataType::Int64)?, &DataType::Timestamp(*unit, None))?, codes)?;
+            }
             DataType::Boolean => {
                 let truths = array.as_boolean().values().iter().map(u64::from);
                 self.code_bits(truths, codes, |bits| Value::Bool(bits == 1));

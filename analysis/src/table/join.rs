@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, Float64Array};
 use foldhash::fast::FixedState;
 
-use super::conventions::{ARM, BOOKKEEPING, CELL_ID, CENSORED, MEASURED_FRACTION, MODEL_ID, STATUS};
+use super::conventions::{ARM, BOOKKEEPING, CELL_ID, CENSORED, JOINED, MEASURED_FRACTION, MODEL_ID, SEED, STATUS};
 use super::source::Source;
 use super::{Key, Table};
 use crate::error::refuse;
@@ -87,14 +87,26 @@ impl Table {
             let [ours, theirs] = [self.factor(name)?, other.factor(name)?];
             match (&ours.levels[..], &theirs.levels[..]) {
                 (_, [unused]) | ([unused], _) if unused.is_null() => {}
-                ([a], [b]) if a != b && !name.ends_with(super::conventions::SEED) => {
-                    notes.push(format!("The joined table has {name}={b} throughout, and this one {name}={a}."));
-                }
-                ([a], [b]) if a == b => {}
+                ([a], [b]) if a == b || !name.ends_with(SEED) => {}
                 _ => keys.push([ours, theirs]),
             }
         }
+        for name in
+            parameters.iter().chain(other.about.fixed.keys()).filter(|name| *name != ARM && !name.ends_with(SEED))
+        {
+            if let Some((a, b)) = self.constant(name)?.zip(other.constant(name)?).filter(|(a, b)| a != b) {
+                notes.push(format!("The joined table has {name}={b} throughout, and this one {name}={a}."));
+            }
+        }
         Ok(keys)
+    }
+
+    /// The value of a parameter, if it has only one.
+    fn constant(&self, name: &str) -> Result<Option<String>> {
+        Ok(match self.optional_factor(name)? {
+            Some(key) => matches!(&key.levels[..], [only] if !only.is_null()).then(|| key.label(0)),
+            None => self.about.fixed.get(name).cloned(),
+        })
     }
 
     fn add_metrics(&mut self, theirs: &Selection, parameters: &[String], matches: Arc<[Option<u32>]>) -> Result<()> {
@@ -115,7 +127,7 @@ impl Table {
         for name in other.names().filter(|name| !describes_row(name) && !parameters.iter().any(|p| p == name)) {
             let mut new_name = name.to_owned();
             while self.find(&new_name).is_some() {
-                new_name.insert_str(0, "joined_");
+                new_name.insert_str(0, JOINED);
             }
             self.push(new_name.clone(), Source::Deferred(self.rows, column(name, |x, _| x)))?;
             // A flag of its own also keeps this table's `censored` from being taken for the joined metric's.
@@ -133,9 +145,11 @@ impl Table {
         let any_metric = Metric::new(theirs, &Expr::parse("1", other)?)?;
         let tally =
             Tally::of(matches.iter().map(|row| row.map_or_else(State::default, |row| any_metric.at(row as usize).1)));
-        for (rows, what) in
-            [(tally.not_ok, "not ok, so its metrics are null here"), (tally.cut_short, "cut short by escapes")]
-        {
+        for (rows, what) in [
+            (tally.not_ok, "not ok, so its metrics are null here"),
+            (tally.cut_short, "cut short by escapes"),
+            (tally.shared_model, "from a model that several seeds share"),
+        ] {
             self.notes.extend((rows > 0).then(|| format!("In {} the joined cell is {what}.", count(rows, "row"))));
         }
         Ok(())

@@ -9,6 +9,7 @@ pub(crate) mod pages;
 mod parquet;
 mod save;
 mod source;
+mod spelling;
 mod value;
 
 use std::collections::BTreeMap;
@@ -24,10 +25,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::refuse;
 use crate::{Error, Result, wording};
+pub(crate) use csv::{join_record, split_record};
 pub(crate) use factor::{Factor, Key};
 pub use labels::Labels;
 pub use save::{PerSeed, parquet_bytes, write_whole};
+pub(crate) use save::{head, write_over_own};
 use source::Source;
+use spelling::Spelling;
 pub(crate) use value::Value;
 
 /// The newest footer format that this version understands.
@@ -53,11 +57,18 @@ pub struct About {
     pub follows: BTreeMap<String, String>,
     /// The unit of each column that has one.
     pub units: BTreeMap<String, String>,
+    /// For per-seed values: the parameters that have no column, since they had one value throughout.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub fixed: BTreeMap<String, String>,
+    /// For per-seed values: the notes on the rows that they came from.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
 }
 
 struct Column {
     name: String,
     source: Source,
+    spelling: Spelling,
     factor: OnceLock<Key>,
     numbers: OnceLock<Arc<Vec<f64>>>,
 }
@@ -104,12 +115,17 @@ impl Table {
     }
 
     fn assemble(columns: impl IntoIterator<Item = (String, Source)>, about: About) -> Result<Self> {
-        let mut table = Self { columns: Vec::new(), rows: 0, about, notes: Vec::new() };
+        let notes = about.notes.iter().map(|note| format!("Behind the per-seed values: {note}")).collect();
+        let mut table = Self { columns: Vec::new(), rows: 0, about, notes };
         columns.into_iter().try_for_each(|(name, source)| table.push(name, source))?;
         Ok(table)
     }
 
     fn push(&mut self, name: String, source: Source) -> Result<()> {
+        self.push_spelled(name, source, Spelling::default())
+    }
+
+    fn push_spelled(&mut self, name: String, source: Source, spelling: Spelling) -> Result<()> {
         if self.names().any(|other| other == name) {
             refuse!("the table has two columns named `{name}`; rename one");
         }
@@ -117,7 +133,13 @@ impl Table {
         if self.rows > i32::MAX as usize {
             refuse!("the table has {} rows, and the limit is {}; split it", self.rows, i32::MAX);
         }
-        self.columns.push(Arc::new(Column { name, source, factor: OnceLock::new(), numbers: OnceLock::new() }));
+        self.columns.push(Arc::new(Column {
+            name,
+            source,
+            spelling,
+            factor: OnceLock::new(),
+            numbers: OnceLock::new(),
+        }));
         Ok(())
     }
 
@@ -161,7 +183,24 @@ impl Table {
     /// A column as codes.
     pub(crate) fn factor(&self, name: &str) -> Result<Key> {
         let column = self.column(name)?;
-        cached(&column.factor, || Ok(Arc::new(Factor::read(&column.name, &column.source)?)))
+        cached(&column.factor, || match column.spelling.twins() {
+            Some([a, b]) => refuse!(
+                "column `{}` has both `{a}` and `{b}`, which may be one number or two names; spell them alike, or \
+                 put a letter before each of its values",
+                column.name
+            ),
+            None => Ok(Arc::new(Factor::read(&column.name, &column.source)?)),
+        })
+    }
+
+    /// A column that may yet prove to be no parameter, as codes. Spellings that [`Self::factor`] refuses stay apart.
+    pub(crate) fn tentative_factor(&self, name: &str) -> Result<Key> {
+        let column = self.column(name)?;
+        if column.spelling.twins().is_none() {
+            return self.factor(name);
+        }
+        let text = column.spelling.0.iter().map(|piece| Arc::new(piece.clone()) as ArrayRef).collect();
+        Ok(Arc::new(Factor::read(&column.name, &Source::Arrays(text))?))
     }
 
     /// Several columns as codes, read side by side.
@@ -230,7 +269,8 @@ impl Table {
     pub(crate) fn censoring_of(&self, metric: &str) -> Option<&str> {
         let is_flag = metric.to_lowercase().ends_with(conventions::CENSORED);
         let is_parameter = self.about.parameters.iter().flatten().any(|name| name == metric);
-        let applies = self.find(conventions::HORIZON).is_none_or(|horizon| horizon == metric);
+        let applies = self.find(conventions::HORIZON).is_none()
+            || conventions::OF_HORIZON.iter().any(|name| self.find(name) == Some(metric));
         let shared = self.find(conventions::CENSORED).filter(|_| applies && !is_flag && !is_parameter);
         self.find(&format!("{metric}_{}", conventions::CENSORED)).or(shared)
     }

@@ -124,6 +124,12 @@ impl ParquetFile {
     }
 }
 
+/// Whether this program's library wrote the file. Others copy the footer into a table that they have changed.
+pub(super) fn is_unedited(path: &Path) -> bool {
+    let stored = File::open(path).ok().and_then(|file| ArrowReaderMetadata::load(&file, Default::default()).ok());
+    stored.is_some_and(|it| it.metadata().file_metadata().created_by().is_some_and(|by| by.starts_with("parquet-rs")))
+}
+
 /// A Parquet file of `batch`, with `about` in its footer.
 pub(super) fn encode(batch: &RecordBatch, about: &About) -> std::io::Result<Vec<u8>> {
     let footer = KeyValue::new(FOOTER_KEY.to_owned(), serde_json::to_string(about)?);

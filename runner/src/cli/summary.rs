@@ -41,14 +41,17 @@ pub fn print(finished: &Finished, out: &Path) -> Result<()> {
     let metric = grid.study.headline();
     writeln!(text, "{} in {}", counted(finished.rows, "row"), out.join("results.parquet").display())?;
 
-    // The fastest-varying parameters that fit.
+    // The policy, since a mean over policies describes none; then the fastest-varying parameters that fit.
+    let mut varying = grid.varying();
+    varying.sort_by_key(|&(param, _)| param == Param::Policy);
     let (mut by, mut groups) = (Vec::new(), 1);
-    for (param, values) in grid.varying().into_iter().rev().filter(|&(param, _)| param != Param::Seed) {
+    for (param, values) in varying.into_iter().rev().filter(|&(param, _)| param != Param::Seed) {
         if groups * values <= GROUPS {
             by.insert(0, param.name().to_owned());
             groups *= values;
         }
     }
+    by.sort_by_key(|name| name != Param::Policy.name());
     if grid.study.uses(Param::Seed) && finished.rows <= ROWS {
         let scope = Scope { by: Some(by.clone()), ..Scope::default() };
         let table = Table::open(&finished.run.table_path(RESULTS))?;

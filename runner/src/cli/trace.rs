@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use wmsweep_analysis::output::{Format, Output};
-use wmsweep_analysis::{flight, write_whole};
+use wmsweep_analysis::{flight, save_figure};
 use wmsweep_kernels::Control;
 
 use super::RunArgs;
@@ -62,7 +62,8 @@ impl Args {
         let table = experiment.grid.study.trace(&cell, model.transpose()?.as_ref(), self.episode, &control)?;
         if let Some(path) = &self.picture {
             let title = format!("Episode {} of {}", self.episode, experiment.grid.describe(point));
-            write_whole(path, flight(&table, &title).map_err(bad_input)?.as_bytes())?;
+            let saved = flight(&table, &title).and_then(|svg| save_figure(path, &svg));
+            saved.map_err(|cause| if cause.is_bad_input() { bad_input(cause) } else { cause.into() })?;
             return Ok(writeln!(std::io::stdout(), "{}", path.display())?);
         }
         let note =

@@ -1,7 +1,7 @@
 // Appended to a report by browser.rs: looks at the page as Chromium laid it out, and writes what is wrong into it.
 addEventListener("load", async () => {
   const faults = [];
-  const figures = [...document.querySelectorAll("figure")];
+  const figures = [...document.querySelectorAll("figure:has(svg)")];
   if (document.title === "run" || document.querySelector("img")) faults.push("text from the table ran as markup");
   if (document.documentElement.scrollWidth > innerWidth) faults.push("the page scrolls sideways");
   if (performance.getEntriesByType("resource").length) faults.push("the page loads something");

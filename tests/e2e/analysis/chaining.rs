@@ -44,6 +44,31 @@ fn per_seed_replaces_nothing_but_its_own_kind() {
     for _ in 0..2 {
         sandbox.ok("stats t.csv --metric y --by per --per-seed s.csv");
     }
+    let mine = "per,seed,y\n1,0,7\n1,1,8\n";
+    sandbox.write("mine.csv", mine).fails("stats t.csv --metric y --by per --per-seed mine.csv", 2, &["mine.csv"]);
+    assert_eq!(sandbox.read("mine.csv"), mine.as_bytes());
+    sandbox.ok("stats t.csv --metric y --by per --per-seed s.parquet");
+    for input in ["s.parquet", "t.csv --join s.parquet"] {
+        sandbox.fails(&format!("stats {input} --metric y --per-seed ./s.parquet"), 2, &["this command reads"]);
+    }
+}
+
+#[test]
+fn per_seed_files_keep_their_caveats_and_fixed_parameters() {
+    let sandbox = Sandbox::new();
+    let results = |env: &str| {
+        table("env,period,cell_id,model_id,measured_fraction,y", 3, &[1, 2], |seed, period| {
+            format!("{env},{period},c{seed}{period},m,0.5,{period}")
+        })
+    };
+    sandbox.write("uav.csv", results("uav")).write("pendulum.csv", results("pendulum"));
+    sandbox.ok("stats uav.csv --metric y --per-seed a.parquet");
+    sandbox.ok("stats a.parquet --metric y --as z --per-seed b.parquet");
+    sandbox.ok("stats b.parquet --metric z --format csv").says(&["share one model", "Cut short"]);
+    let joined = |tables: &str| sandbox.ok(&format!("stats {tables} --metric z/y --format csv"));
+    joined("b.parquet --join pendulum.csv").says(&["env=pendulum throughout, and this one env=uav"]);
+    joined("pendulum.csv --join b.parquet").says(&["env=uav throughout, and this one env=pendulum"]);
+    assert!(!joined("b.parquet --join uav.csv").stderr.contains("throughout"));
 }
 
 #[test]

@@ -1,5 +1,10 @@
 //! Tables as other programs write them.
 
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, Int64Array, RecordBatch, TimestampSecondArray};
+use arrow::compute::cast;
+use arrow::datatypes::{DataType, TimeUnit};
 use parquet::file::metadata::ParquetMetaDataReader;
 use serde_json::json;
 
@@ -32,6 +37,7 @@ fn csv_as_people_save_it_gives_one_answer() {
         ("pandas", ",seed,burst_len,fast,loss\n0,0,0.0,True,1.5\n1,1,0.0,True,2.25\n2,0,4.0,False,\n3,1,4.0,False,1.0005e3\n".to_owned()),
         ("a BOM and CRLF", format!("\u{feff}{}", clean.replace('\n', "\r\n"))),
         ("decimal commas", clean.replace(',', ";").replace('.', ",")),
+        ("padded numbers", clean.replace("1,4,", "1,4.0,").replace("1.5", "1.500")),
         ("a separator line", format!("sep=;\n{}", clean.replace(',', ";"))),
         ("a title and empty rows", format!("My sweep,,,\n,,,\n{}\n,,,\n", clean.replace("\n0,4", "\n,,,\n0,4"))),
         ("words and errors", clean.replace(",0,true", ",iid,true").replace("false,\n", "false,#DIV/0!\n")),
@@ -50,7 +56,7 @@ fn csv_as_people_save_it_gives_one_answer() {
 
 #[test]
 fn a_file_that_cannot_be_trusted_gets_its_cause() {
-    let cases: [(&[u8], &[&str]); 11] = [
+    let cases: [(&[u8], &[&str]); 13] = [
         (b"", &["no header line"]),
         (b"seed,y\n", &["no rows"]),
         (b"run,y\n0,1\n", &["no `seed` column", "--unit"]),
@@ -58,6 +64,8 @@ fn a_file_that_cannot_be_trusted_gets_its_cause() {
         (b"seed,a,y\n0,1,1\n1,1\n", &["line 3"]),
         (b"seed;y\n0;1,234\n1;2\n", &["`1,234`"]),
         (b"seed;a;y\n0;0,5;2\n1;0,5;1.234\n", &["`1.234`", "thousands"]),
+        (b"seed;y\n0;950\n1;1.025\n", &["`1.025`", "thousands"]),
+        (b"seed\ty\n0\t950\n1\t1.020\n", &["`1.020`", "thousands"]),
         (b"seed;y\n0;0,5\n1;1.234,5\n", &["`1.234,5`"]),
         (b"seed,y\n0,1\n1,2\nTotal,3\n", &["`Total`"]),
         (b"\xff\xfes\0e\0", &["UTF-8"]),
@@ -129,4 +137,45 @@ fn text_stays_text() {
     assert!(csv.contains("\n'=1+1,1,-1.0,") && csv.contains("\n\"a,\"\"b\"\"\nc\",1,"), "{csv}");
     assert!(!sandbox.ok("stats t.csv --metric y --by name").stdout.contains('\x1b'));
     assert_eq!(sandbox.json("stats again.csv --metric y --by name"), sandbox.json("stats t.csv --metric y --by name"));
+}
+
+#[test]
+fn names_that_spell_one_number_are_not_merged() {
+    for [a, b] in [["3.1", "3.10"], ["7", "007"]] {
+        let sandbox = with_table(&format!("seed,version,y\n0,{a},1\n0,{b},2\n1,{a},3\n1,{b},4\n"));
+        for by in ["", "--by version"] {
+            sandbox.fails(&format!("stats t.csv --metric y {by}"), 2, &[&format!("both `{a}` and `{b}`")]);
+        }
+    }
+    // In a metric, they are one number.
+    let sandbox = with_table("seed,k,y,z\n0,1,0.5,0.1\n0,2,0.50,0.10\n1,1,1.5,0.2\n1,2,2.5,0.3\n");
+    assert_rows(&sandbox.json("stats t.csv --metric y"), &json!([{"k": 1, "mean": 1}, {"k": 2, "mean": 1.5}]));
+}
+
+#[test]
+fn a_column_of_times_in_a_zone_is_read() {
+    let seconds = TimestampSecondArray::from(vec![0, 60, 0, 60]);
+    let times = cast(&seconds, &DataType::Timestamp(TimeUnit::Microsecond, Some("+00:00".into()))).unwrap();
+    let whole = |values: [i64; 4]| Arc::new(Int64Array::from(values.to_vec())) as ArrayRef;
+    let batch = RecordBatch::try_from_iter([("seed", whole([0, 0, 1, 1])), ("at", times), ("y", whole([1, 2, 3, 6]))]);
+    let sandbox = Sandbox::new();
+    sandbox.write("t.parquet", wmsweep_analysis::parquet_bytes(&batch.unwrap(), "mine").unwrap());
+    let expected = json!([{"at": "1970-01-01T00:00:00", "mean": 2}, {"at": "1970-01-01T00:01:00", "mean": 4}]);
+    assert_rows(&sandbox.json("stats t.parquet --metric y"), &expected);
+}
+
+#[test]
+fn another_programs_statuses_drop_only_known_failures() {
+    let sandbox = with_table("seed,status,y\n0,finished,1\n1,finished,3\n2,Diverged,90\n");
+    assert_rows(&sandbox.json("stats t.csv --metric y --by none"), &json!([{"n": 2, "mean": 2, "not_ok": 1}]));
+    sandbox.ok("report t.csv --by none");
+    assert!(String::from_utf8(sandbox.read("t.html")).unwrap().contains("Cells to know about: 1 Diverged."));
+}
+
+#[test]
+fn a_value_with_a_comma_is_quoted_in_a_list() {
+    let sandbox = with_table("seed,net,y\n0,\"64,64\",2\n0,wide,6\n0,deep,7\n");
+    let rows = sandbox.json("compare t.csv --metric y --by none --between net=\"64,64\",wide");
+    assert_rows(&rows, &json!([{"median_ratio": 3}]));
+    assert_rows(&sandbox.json("stats t.csv --metric y --by none --where net=wide,\"64,64\""), &json!([{"mean": 4}]));
 }

@@ -7,7 +7,7 @@ use crate::common::Sandbox;
 
 const GRID: &str = "study = \"link\"\n[grid]\nper = [0.25, 0.5, 0.75]\nburst_len = [2, 4, 8]\n";
 
-fn gate(name: &str, keys: &str) -> String {
+pub fn gate(name: &str, keys: &str) -> String {
     format!("[[gate]]\nname = \"{name}\"\n{}\n", keys.replace("; ", "\n"))
 }
 

@@ -1,6 +1,8 @@
 //! The analysis commands.
 
+mod best;
 mod browser;
+mod censoring;
 mod chaining;
 mod counting;
 mod coverage;

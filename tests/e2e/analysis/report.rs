@@ -78,8 +78,9 @@ fn a_report_says_what_was_run_and_what_came_of_it() {
     }
     assert_eq!(sandbox.files("svg").len(), html.matches("<svg ").count());
     assert!(sandbox.read("svg/01-my-lines.svg").starts_with(b"<svg xmlns="));
-    sandbox.ok("report out");
+    sandbox.ok("report out --figures svg");
     assert_eq!(sandbox.read("out/report.html"), html.as_bytes());
+    sandbox.write("svg/01-my-lines.svg", "mine").fails("report out --figures svg", 2, &["not a wmsweep figure"]);
 }
 
 #[test]
@@ -113,6 +114,27 @@ fn policies_and_roll_outs_get_their_own_figures() {
         titles.iter().for_each(|title| assert!(html.contains(title), "{title}"));
         assert!(!html.contains("Rows were combined"), "a figure mixes settings");
     }
+}
+
+#[test]
+fn figures_of_several_policies_say_what_they_show() {
+    let axes = "seed = [0, 1]\nmodel = 'gaussian'\nepochs = 1\nepisodes = 4\nper = [0.01, 0.3]\n\
+        policy = ['periodic', 'age', 'conformal']\nperiod = [1, 2]\nage_threshold = [1, 2, 4]\n";
+    let sandbox = Sandbox::new();
+    sandbox.write("g.toml", format!("tables = ['envelope', 'by_age']\n{SMALL}{axes}"));
+    assert!(sandbox.ok("run g.toml --out out").stdout.contains("--by policy,"));
+    sandbox.ok("report out --figures svg");
+    let html = String::from_utf8(sandbox.read("out/report.html")).unwrap();
+    let card = |title: &str| {
+        let start = html.find(&format!("<b>{title}</b>")).unwrap_or_else(|| panic!("no figure of {title}"));
+        html[start..].split("</figure>").next().unwrap()
+    };
+    assert!(card("est_nmse, paired on policy=periodic,age").contains("Not evaluable: a family has fewer than 3"));
+    assert!(!card("est_nmse against age_threshold").contains("Rows were combined"));
+    assert!(card("coverage and 1 - alpha against age").contains(">1 - alpha</text>"));
+    let saved = sandbox.files("svg").into_iter().find(|path| path.to_string_lossy().contains("stationary-share"));
+    assert!(std::fs::read_to_string(saved.unwrap()).unwrap().contains("per=0.3"));
+    assert!(!html.contains("…</text>"));
 }
 
 #[test]

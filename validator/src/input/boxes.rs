@@ -37,7 +37,7 @@ pub fn attach(table: &Table, entries: &mut [Entry]) -> Result<()> {
     let is_share = corners.iter().flatten().all(|&x| x < 1.5) && corners.iter().flatten().any(|x| x.fract() != 0.0);
     if is_share && entries.iter().any(|entry| entry.image_size != Some([1.0; 2])) {
         refuse!(
-            "its boxes look like shares of the image; if they are, the image's size must be 1 by 1: set image_size = [1, 1] in the config"
+            "its boxes look like shares of the image; if they are, give its size as image_size = [1, 1] in the config"
         );
     }
     // A detector sees nothing outside its image, and clipping would drop such boxes without a trace.

@@ -1,5 +1,6 @@
 //! `compare`: two conditions paired by seed, with exact tests.
 
+mod bounds;
 mod equal_budget;
 mod pairing;
 
@@ -13,6 +14,7 @@ use crate::output::{Builder, Output};
 use crate::sample::Tally;
 use crate::wording::{count, rounded};
 use crate::{PerSeed, Result, Scope, Table};
+use bounds::Bounds;
 use pairing::Pair;
 pub(crate) use pairing::{Group, Pairing};
 
@@ -53,6 +55,7 @@ pub(crate) struct Test<'a> {
     pub p_holm: f64,
     p_wilcoxon: f64,
     pub ratio: (f64, [f64; 2]),
+    bounds: Bounds,
     note: Option<String>,
 }
 
@@ -89,6 +92,7 @@ impl Compare {
                 p_holm: f64::NAN,
                 p_wilcoxon: tested(p_wilcoxon),
                 ratio,
+                bounds: Bounds::of(group),
                 note: None,
             }
         };
@@ -214,6 +218,16 @@ impl Analysis for Compare {
             .float("median_ratio", |test| test.ratio.0)
             .interval("ratio_", |test| test.ratio.1)
             .float("median_diff", |test| test.group.median_of(|pair| pair.difference));
+        if pairing.can_be_censored {
+            let difference = |test: &Test| test.group.median_of(|pair| pair.difference);
+            builder.text("ratio_bound", |test| bounds::kind(test.ratio.0, test.bounds.ratio)).if_any();
+            builder.text("diff_bound", |test| bounds::kind(difference(test), test.bounds.difference)).if_any();
+            builder
+                .range("median_ratio", |test| test.bounds.ratio)
+                .range("ratio_ci_low", |test| test.bounds.ratio_interval[0])
+                .range("ratio_ci_high", |test| test.bounds.ratio_interval[1])
+                .range("median_diff", |test| test.bounds.difference);
+        }
         if self.at_equal.is_some() {
             builder.float("below_one", |test| test.group.median_of(|pair| pair.below_one));
             builder.text("outcome", |test| outcome(test.ratio.0));
@@ -232,14 +246,15 @@ impl Analysis for Compare {
         let mut rows = Vec::new();
         for group in &pairing.groups {
             let start = rows.len();
-            let mut add = |seed, values, bound| {
-                rows.push(SeedRow { row: group.row, seed, values, censored: [bound, bound, false, bound] });
-            };
-            for &Pair { seed, values: [first, second], ratio, difference, censored, .. } in &group.pairs {
-                // Under a censored baseline the ratio is an upper bound, which a table has no way to say.
-                add(seed, if censored[0] { [f64::NAN; 4] } else { [ratio, difference, first, second] }, censored[1]);
+            let mut add = |seed, values, censored| rows.push(SeedRow { row: group.row, seed, values, censored });
+            for &Pair { seed, values, ratio, difference, censored: [a, b], .. } in
+                group.pairs.iter().chain(&group.undecided)
+            {
+                // Under a censored baseline the ratio is no lower bound, which a table says by a censored null.
+                let [ratio, difference] = if a { [f64::NAN; 2] } else { [ratio, difference] };
+                add(seed, [ratio, difference, values[0], values[1]], [a || b, a || b, a, b]);
             }
-            group.unpaired.iter().chain(&group.undecided).for_each(|&seed| add(seed, [f64::NAN; 4], false));
+            group.unpaired.iter().for_each(|&seed| add(seed, [f64::NAN; 4], [false; 4]));
             rows[start..].sort_by_key(|row| row.seed);
         }
         per_seed_table(&pairing.selection, &pairing.by, [name.unwrap_or("ratio"), "diff", "v1", "v2"], &rows)

@@ -3,17 +3,13 @@
 use rayon::prelude::*;
 
 use super::{Compare, equal_budget};
+use crate::analyses::budget::refuse_unequal_budgets;
 use crate::error::refuse;
 use crate::expr::Expr;
-use crate::math::describe::mean;
-use crate::sample::{Cell, Metric, Sample, SeedValue, Selection, Tally};
-use crate::table::Key;
-use crate::table::conventions::{DELIVERY_RATE, POLICY};
-use crate::wording::{list, rounded};
+use crate::sample::{Cell, Metric, SeedValue, Selection, Tally};
+use crate::table::{Key, split_record};
+use crate::wording::list;
 use crate::{Result, Table};
-
-/// Two policies whose mean delivery rates differ by more than this factor are not on the same budget.
-const SAME_BUDGET: f64 = 1.05;
 
 /// One seed under both conditions.
 #[derive(Clone, Copy, Debug)]
@@ -36,7 +32,7 @@ pub(crate) struct Group {
     /// Seeds with a value on one side at most.
     pub unpaired: Vec<u32>,
     /// Seeds whose order is unknown, because the lower of their values is censored.
-    pub undecided: Vec<u32>,
+    pub undecided: Vec<Pair>,
     /// At equal budget: the points that each family lost, and why a seed has no pair.
     pub dropped: [usize; 2],
     pub obstacle: Option<&'static str>,
@@ -49,6 +45,7 @@ pub(crate) struct Pairing<'a> {
     /// The two conditions, as `A=V`.
     pub sides: [String; 2],
     pub groups: Vec<Group>,
+    pub can_be_censored: bool,
 }
 
 /// The parameter of `--between`, and the codes of its two values.
@@ -67,9 +64,12 @@ impl Sides {
 impl<'a> Pairing<'a> {
     pub fn new(compare: &'a Compare, table: &'a Table) -> Result<Self> {
         let expr = Expr::parse(&compare.metric, table)?;
-        let parts = compare.between.split_once('=').map(|(name, values)| (name, values.split(',').collect::<Vec<_>>()));
-        let Some((name, &[first, second])) = parts.as_ref().map(|(name, values)| (name, values.as_slice())) else {
-            refuse!("--between takes a parameter and two of its values, as in period=2,8; not `{}`", compare.between);
+        let parts = compare.between.split_once('=').map(|(name, values)| (name, split_record(values)));
+        let Some((name, [first, second])) = parts.as_ref().map(|(name, values)| (name, values.as_slice())) else {
+            refuse!(
+                "--between takes a parameter and two of its values, as in period=2,8 or name=a,\"b,c\"; not `{}`",
+                compare.between
+            );
         };
         let key = table.factor(name)?;
         let codes = if table.rows() == 0 { [0; 2] } else { [key.find(first)?, key.find(second)?] };
@@ -85,9 +85,7 @@ impl<'a> Pairing<'a> {
         let groups: Vec<Group> = match &compare.at_equal {
             Some(budget) => at_equal_budget(&selection, &cells, [&by, &own], &sides, budget)?,
             None => {
-                if expr.as_column() != Some(DELIVERY_RATE) {
-                    refuse_unequal_budgets(&selection, &by, &sides)?;
-                }
+                refuse_unequal_budgets(&selection, &expr, &by, &own)?;
                 Cell::runs(&cells, &by).par_iter().map(|cells| seed_by_seed(cells, &sides)).collect()
             }
         };
@@ -100,7 +98,7 @@ impl<'a> Pairing<'a> {
             let by = list(by.iter().map(|key| &key.name));
             refuse!("{first} and {second} never share the same {by}; name the parameters to hold fixed with --by");
         }
-        Ok(Self { selection, by, sides: labels, groups })
+        Ok(Self { selection, by, sides: labels, groups, can_be_censored: metric.can_be_censored() })
     }
 }
 
@@ -112,28 +110,19 @@ fn seed_by_seed(cells: &[Cell], sides: &Sides) -> Group {
     let mut group = empty_group(cells);
     let sides = sides.split(cells, |cell| cell.row);
     for seed in Cell::seeds_of(cells) {
-        let [Some(a), Some(b)] = sides.each_ref().map(|side| side.first().and_then(|cell| cell.get(seed))) else {
+        let [Some(a), Some(b)] = sides.each_ref().map(|side| side.first()?.find(seed).filter(|seed| seed.exists()))
+        else {
             group.unpaired.push(seed);
             continue;
         };
         // A bound settles the order only if it is not below the other value, and that one is exact.
-        let hides_order =
-            |bound: &SeedValue, other: &SeedValue| bound.censored && (other.censored || bound.value < other.value);
-        if hides_order(a, b) || hides_order(b, a) {
-            group.undecided.push(seed);
-        } else {
-            let (values, censored) = ([a.value, b.value], [a.censored, b.censored]);
-            let (ratio, difference) = (b.value / a.value, b.value - a.value);
-            group.pairs.push(Pair { seed, values, ratio, difference, below_one: f64::NAN, censored });
-        }
+        let hides_order = |bound: &SeedValue, other: &SeedValue| bound.censored && bound.range()[0] < other.range()[1];
+        let (values, censored) = ([a.value, b.value], [a.censored, b.censored]);
+        let (ratio, difference) = (b.value / a.value, b.value - a.value);
+        let pairs = if hides_order(a, b) || hides_order(b, a) { &mut group.undecided } else { &mut group.pairs };
+        pairs.push(Pair { seed, values, ratio, difference, below_one: f64::NAN, censored });
     }
     group
-}
-
-/// Another metric in the same groups as the one compared.
-fn beside(selection: &Selection, keys: [&[Key]; 2], metric: &str) -> Result<Vec<Cell>> {
-    let metric = Metric::new(selection, &Expr::parse(metric, selection.table)?)?;
-    Ok(Sample::new(selection, &selection.group(keys[0], keys[1]), &metric).map(Cell::clone))
 }
 
 fn at_equal_budget(
@@ -143,10 +132,10 @@ fn at_equal_budget(
     sides: &Sides,
     budget: &str,
 ) -> Result<Vec<Group>> {
-    let budgets = beside(selection, keys, budget)?;
+    let budgets = selection.beside(keys, budget)?;
     let limits = equal_budget::DIVERGED.iter().filter(|(name, _)| selection.table.find(name).is_some());
     let limits: Vec<(Vec<Cell>, f64)> =
-        limits.map(|&(name, limit)| Ok((beside(selection, keys, name)?, limit))).collect::<Result<_>>()?;
+        limits.map(|&(name, limit)| Ok((selection.beside(keys, name)?, limit))).collect::<Result<_>>()?;
     let point = |index: usize, seed: u32| {
         let (value, budget) = (cells[index].get(seed)?, budgets[index].get(seed)?.value);
         let diverged =
@@ -179,34 +168,4 @@ fn at_equal_budget(
         groups.push(group);
     }
     Ok(groups)
-}
-
-/// A policy that sends more wins for that reason alone, so such a comparison says nothing about the policies.
-fn refuse_unequal_budgets(selection: &Selection, by: &[Key], sides: &Sides) -> Result<()> {
-    let (Some(policy), Some(_)) = (selection.table.optional_factor(POLICY)?, selection.table.find(DELIVERY_RATE))
-    else {
-        return Ok(());
-    };
-    let own = std::slice::from_ref(&sides.key);
-    if !selection.varies(&policy) || !selection.is_fixed_by(&policy, &sides.key) {
-        return Ok(());
-    }
-    let advice = "compare them with --at-equal delivery_rate --along P,Q, where P and Q set each policy's rate";
-    let (budgets, mut compared) = (beside(selection, [by, own], DELIVERY_RATE)?, false);
-    for cells in Cell::runs(&budgets, by) {
-        let [a, b] =
-            sides.split(cells, |cell| cell.row).map(|side| side.first().map_or(f64::NAN, |cell| mean(&cell.values())));
-        compared |= !(a + b).is_nan();
-        if a > b * SAME_BUDGET || b > a * SAME_BUDGET {
-            refuse!(
-                "the two policies have different budgets (delivery_rate {} and {}); {advice}",
-                rounded(a, 3),
-                rounded(b, 3)
-            );
-        }
-    }
-    if !compared {
-        refuse!("the two policies share no setting, so their budgets cannot be matched row by row; {advice}");
-    }
-    Ok(())
 }

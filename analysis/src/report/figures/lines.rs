@@ -82,6 +82,6 @@ impl Painter<'_> {
         }
         let chart = Chart { x, legend_title: self.names(&by), series, joined };
         let y = chart.y_axis(&self.label(&list(&lines.metric), &self.labels.y_label), lines.log_y);
-        Ok((chart.draw(&y, self.title), stacked(&lines.metric, outputs)?))
+        Ok((chart.draw(&y, self.caption), stacked(&lines.metric, outputs)?))
     }
 }

@@ -8,13 +8,14 @@ use crate::expr::Expr;
 use crate::math::describe::{mean, sd};
 use crate::math::interval::{LINEAR, median_with_interval, student};
 use crate::output::Output;
+use crate::plot::Caption;
 use crate::plot::axis::Axis;
 use crate::plot::chart::{Chart, MOST_SERIES, Point, Series};
 use crate::plot::forest::{Contrast, Forest};
 use crate::plot::heat::{self, Tile};
 use crate::recipe::{HeatMap, Labels, Plot};
 use crate::sample::{Cell, Metric, Selection};
-use crate::table::{Factor, Key, conventions};
+use crate::table::{Factor, Key, Value, conventions};
 use crate::wording::{list, rounded};
 use crate::{Analysis, Compare, Fit, Result, Scope, Stats, Table};
 
@@ -32,22 +33,33 @@ pub(super) struct Drawing {
 
 struct Painter<'a> {
     table: &'a Table,
-    title: &'a str,
+    caption: Caption<'a>,
     labels: &'a Labels,
     /// What the drawing leaves out.
     notes: Vec<String>,
 }
 
-pub(super) fn draw(plot: &Plot, table: &Table, title: &str, labels: &Labels) -> Result<Drawing> {
-    let mut painter = Painter { table, title, labels, notes: Vec::new() };
+pub(super) fn draw(plot: &Plot, table: &Table, caption: Caption, labels: &Labels) -> Result<Drawing> {
+    let mut painter = Painter { table, caption, labels, notes: Vec::new() };
     let (svg, mut numbers) = match plot {
         Plot::Lines(lines) => painter.lines(lines)?,
         Plot::HeatMap(map) => painter.heat_map(map)?,
-        Plot::Fit(fit) => (painter.fit(fit)?, fit.run(table)?),
+        Plot::Fit(fit) => {
+            let fit = Fit { scope: placed(&fit.scope, &[table.factor(&fit.x)?]), ..fit.clone() };
+            (painter.fit(&fit)?, fit.run(table)?)
+        }
         Plot::Compare(compare) => (painter.compare(compare)?, compare.run(table)?),
     };
     numbers.notes.extend(painter.notes);
     Ok(Drawing { svg, numbers })
+}
+
+/// `scope` without the rows that don't use one of `axes`, and so have no place on it.
+fn placed(scope: &Scope, axes: &[Key]) -> Scope {
+    let has_unset = |axis: &&Key| axis.name != conventions::ARM && axis.levels.last().is_some_and(Value::is_null);
+    let mut scope = scope.clone();
+    scope.conditions.extend(axes.iter().filter(has_unset).map(|axis| format!("{}!=null", axis.name)));
+    scope
 }
 
 /// At most `most` of `items`, evenly spread and with both ends.
@@ -64,7 +76,7 @@ fn codes_of<'a>(cells: impl IntoIterator<Item = &'a Cell>, key: &Factor) -> Vec<
 
 fn level_labels(key: &Factor, codes: &[u32]) -> Vec<String> {
     let label = |&code: &u32| match &key.levels[code as usize] {
-        crate::table::Value::Float(x) => rounded(*x, 4),
+        Value::Float(x) => rounded(*x, 4),
         level => conventions::label(&key.name, level),
     };
     codes.iter().map(label).collect()
@@ -130,7 +142,7 @@ impl Painter<'_> {
     fn x_axis(&self, key: &Factor, codes: &[u32], log: Option<bool>) -> (Axis, Vec<f64>, bool) {
         let (label, names) = (self.label(&key.name, &self.labels.x_label), level_labels(key, codes));
         let number = |&code: &u32| key.levels[code as usize].as_f64().filter(|x| x.is_finite());
-        let is_ordered = !matches!(key.levels[0], crate::table::Value::Bool(_))
+        let is_ordered = !matches!(key.levels[0], Value::Bool(_))
             && !key.name.ends_with(conventions::SEED)
             && (names[0] != "iid" || names.len() > 2);
         let Some(places) = codes.iter().map(number).collect::<Option<Vec<f64>>>().filter(|_| is_ordered) else {
@@ -153,13 +165,10 @@ impl Painter<'_> {
         with_nulls: bool,
     ) -> Result<(Vec<Key>, Vec<Cell>, Output)> {
         let expr = Expr::parse(metric, self.table)?;
+        let scope = &placed(scope, if with_nulls { &[] } else { axes });
         let mut selection = Selection::new(self.table, scope)?;
         let by = selection.by(axes, expr.as_column().as_slice())?;
-        let mut cells = selection.cells(&Metric::new(&selection, &expr)?, &by, axes);
-        // A row that doesn't use a parameter has no place on its axis.
-        cells.retain(|cell| {
-            with_nulls || axes.iter().all(|axis| !axis.value(cell.row).is_null() || axis.name == conventions::ARM)
-        });
+        let cells = selection.cells(&Metric::new(&selection, &expr)?, &by, axes);
         if cells.iter().all(|cell| cell.usable().next().is_none()) {
             refuse!("no row has a value of {metric} to draw");
         }
@@ -190,7 +199,7 @@ impl Painter<'_> {
             Axis::of_names(&self.label(&axes[side].name, own), &level_labels(&axes[side], &codes[side]))
         });
         let tiles: Vec<Tile> = cells.iter().filter_map(to_tile).collect();
-        Ok((heat::draw(&x, &y, &self.label(&map.metric, &None), &tiles, self.title), numbers))
+        Ok((heat::draw(&x, &y, &self.label(&map.metric, &None), &tiles, self.caption), numbers))
     }
 
     fn fit(&mut self, fit: &Fit) -> Result<String> {
@@ -222,7 +231,8 @@ impl Painter<'_> {
                 points: shown
                     .iter()
                     .filter_map(|cell| {
-                        Some(point(x_of(cell)?, cell, dots, cell.tally.censored + cell.tally.cut_short > 0))
+                        let doubtful = cell.tally.censored + cell.tally.cut_short > 0 || curves.is_clamped(cell);
+                        Some(point(x_of(cell)?, cell, dots, doubtful))
                     })
                     .collect(),
                 fitted: law
@@ -240,7 +250,7 @@ impl Painter<'_> {
             series,
             joined: false,
         };
-        Ok(chart.draw(&chart.y_axis(&self.label(&fit.y, &self.labels.y_label), Some(true)), self.title))
+        Ok(chart.draw(&chart.y_axis(&self.label(&fit.y, &self.labels.y_label), Some(true)), self.caption))
     }
 
     fn compare(&mut self, compare: &Compare) -> Result<String> {
@@ -249,7 +259,10 @@ impl Painter<'_> {
         let tests = self.thin(&tests.iter().collect::<Vec<_>>(), MOST_CONTRASTS, "rows");
         let pairs = || tests.iter().flat_map(|test| &test.group.pairs);
         if pairs().next().is_none() {
-            refuse!("no seed has a value of {} on both sides", compare.metric);
+            match tests.iter().find_map(|test| test.group.obstacle) {
+                Some(obstacle) => refuse!("{obstacle}"),
+                None => refuse!("no seed has values of {} on both sides whose order is known", compare.metric),
+            }
         }
         let as_ratio = pairs().all(|pair| pair.values.iter().all(|&value| value > 0.0));
         let to_contrast = |test: &&crate::analyses::compare::Test| {
@@ -281,6 +294,6 @@ impl Painter<'_> {
         let x = Axis::over(self.labels.x_label.as_ref().unwrap_or(&label), &values, as_ratio);
         let rows_label = self.labels.y_label.clone().unwrap_or_else(|| list(pairing.by.iter().map(|key| &key.name)));
         let headings = vec!["higher", "p", "p_holm"];
-        Ok(Forest { x: (x, null), rows_label, headings, contrasts }.draw(self.title))
+        Ok(Forest { x: (x, null), rows_label, headings, contrasts }.draw(self.caption))
     }
 }

@@ -6,6 +6,7 @@ use wmsweep_analysis::Analysis;
 use wmsweep_analysis::output::Format;
 
 use super::open;
+use crate::error::refuse;
 
 #[derive(clap::Args)]
 pub struct Ask<A: clap::Args> {
@@ -36,6 +37,12 @@ pub struct Ask<A: clap::Args> {
 
 impl<A: clap::Args + Analysis> Ask<A> {
     pub fn run(self) -> anyhow::Result<()> {
+        if let Some(out) = self.per_seed.as_ref().and_then(|path| path.canonicalize().ok())
+            && let Some(input) =
+                self.join.iter().chain([&self.path]).find(|path| path.canonicalize().is_ok_and(|it| it == out))
+        {
+            refuse!("--per-seed would replace {}, which this command reads; choose another name", input.display());
+        }
         let results = open::one_run(&self.path, self.run.as_deref())?;
         let mut table = self.table.as_ref().map_or_else(|| Ok(results.table.clone()), |name| results.named(name))?;
         for other in &self.join {

@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use wmsweep_analysis::{Report, ReportOptions, write_whole};
+use wmsweep_analysis::{Report, ReportOptions, save_figure};
 
 use super::open;
 
@@ -33,7 +33,7 @@ impl Args {
         let out = self.out.clone().unwrap_or_else(beside);
         report.save(&out)?;
         if let Some(folder) = &self.figures {
-            report.figures.iter().try_for_each(|(name, svg)| write_whole(&folder.join(name), svg.as_bytes()))?;
+            report.figures.iter().try_for_each(|(name, svg)| save_figure(&folder.join(name), svg))?;
         }
         Ok(writeln!(std::io::stdout(), "{}", out.display())?)
     }
