@@ -12,12 +12,14 @@ struct Curve {
     x: &'static str,
     /// The rows worth drawing.
     condition: Option<&'static str>,
+    /// The rows that count in choosing the slice, if they are fewer.
+    telling: Option<&'static str>,
     /// A mean over seeds would mean nothing.
     one_seed: bool,
 }
 
 const fn curve(table: &'static str, metrics: &'static [&'static str], x: &'static str) -> Curve {
-    Curve { table, metrics, x, condition: None, one_seed: false }
+    Curve { table, metrics, x, condition: None, telling: None, one_seed: false }
 }
 
 const CURVES: [Curve; 9] = [
@@ -25,7 +27,12 @@ const CURVES: [Curve; 9] = [
     Curve { one_seed: true, ..curve("curves", &["true_x", "est_x"], "step") },
     Curve { one_seed: true, ..curve("curves", &["true_omega", "est_omega"], "step") },
     Curve { condition: Some("steps>=30"), ..curve("by_age", &["est_nmse"], "age") },
-    Curve { condition: Some("stationary_share>=0.0005"), ..curve("by_age", &["share", "stationary_share"], "age") },
+    // A nearly dead link has the most ages of all, but no episode is long enough to reach its law.
+    Curve {
+        condition: Some("stationary_share>=0.0005"),
+        telling: Some("stationary_share>=0.02"),
+        ..curve("by_age", &["share", "stationary_share"], "age")
+    },
     Curve {
         condition: Some("age=8"),
         one_seed: true,
@@ -38,14 +45,20 @@ const CURVES: [Curve; 9] = [
 
 impl Curve {
     fn plot(&self, table: &Table) -> Result<Plot> {
-        let scope = Scope { conditions: self.condition.map(str::to_owned).into_iter().collect(), ..Scope::default() };
+        let scope = Scope {
+            conditions: self.telling.or(self.condition).map(str::to_owned).into_iter().collect(),
+            ..Scope::default()
+        };
         let mut selection = Selection::new(table, &scope)?;
         let varying = selection.varying(&[])?;
         let (mut axes, _) = selection.free_and_following(&varying, &[]);
         // A threshold says where a curve is read, and changes no curve.
         let has_lines = |axis: &crate::table::Key| self.metrics.len() == 1 && axis.name != "threshold";
         axes.extend(self.one_seed.then(|| selection.unit.clone()));
-        let scope = Chooser::new(&selection, &axes, self.metrics[0])?.curve(&table.factor(self.x)?, has_lines);
+        let mut scope = Chooser::new(&selection, &axes, self.metrics[0])?.curve(&table.factor(self.x)?, has_lines);
+        if let Some(condition) = self.condition {
+            scope.conditions[0] = condition.to_owned();
+        }
         let metric = self.metrics.iter().map(|&metric| metric.to_owned()).collect();
         Ok(Plot::Lines(Lines { metric, x: self.x.to_owned(), scope, ..Lines::default() }))
     }

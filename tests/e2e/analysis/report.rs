@@ -118,7 +118,7 @@ fn policies_and_roll_outs_get_their_own_figures() {
 
 #[test]
 fn figures_of_several_policies_say_what_they_show() {
-    let axes = "seed = [0, 1]\nmodel = 'gaussian'\nepochs = 1\nepisodes = 4\nper = [0.01, 0.3]\n\
+    let axes = "seed = [0, 1]\nmodel = 'gaussian'\nepochs = 1\nepisodes = 4\nper = [0.01, 0.3, 0.999]\n\
         policy = ['periodic', 'age', 'conformal']\nperiod = [1, 2]\nage_threshold = [1, 2, 4]\n";
     let sandbox = Sandbox::new();
     sandbox.write("g.toml", format!("tables = ['envelope', 'by_age']\n{SMALL}{axes}"));
