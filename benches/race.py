@@ -13,6 +13,7 @@ import statistics
 import subprocess
 import tempfile
 import time
+from collections import defaultdict
 from pathlib import Path
 
 import pyarrow.parquet
@@ -39,24 +40,31 @@ def main() -> None:
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     from peers import with_jax, with_torch
 
-    rounds: dict[str, list[tuple[float, float, float]]] = {"train": [], "loop": []}
-    backend = f"--backend={options.backend}"
+    rounds: dict[str, list[tuple[float, float, float]]] = defaultdict(list)
+    precisions = ["f32", "int16"] if options.backend == "cpu" else ["f32"]
     for _ in range(options.rounds):
         with tempfile.TemporaryDirectory() as folder:
-            trained, flown = Path(folder, "train"), Path(folder, "loop")
-            ours = UPDATES / run(options.wmsweep, "train", trained, backend)
-            model = next(trained.glob("models/*.safetensors"))
+            flags = {name: [f"--backend={options.backend}", f"--set=precision={name}"] for name in precisions}
+            updates = {
+                name: UPDATES / run(options.wmsweep, "train", Path(folder, name), *flags[name]) for name in flags
+            }
+            model = next(Path(folder).glob("f32/models/*.safetensors"))
             weights = load_file(model)
-            rounds["train"].append((ours, with_jax.train(weights), with_torch.train(weights)))
+            peers = with_jax.train(weights), with_torch.train(weights)
+            for name in precisions:
+                rounds[f"train, {name}"].append((updates[name], *peers))
 
-            seconds = run(options.wmsweep, "loop", flown, backend, f"--set=weights={model}")
-            ours = sum(pyarrow.parquet.read_table(flown / "results.parquet")["measured_steps"].to_pylist()) / seconds
             jax = max(with_jax.loop(weights, width) for width in (128, 512))
-            rounds["loop"].append((ours, jax, max(with_torch.loop(weights, width) for width in (1024, 4096))))
-    print(f"{'a second':10}{'wmsweep':>12}{'JAX':>12}{'PyTorch':>12}  against the faster peer")
+            peers = jax, max(with_torch.loop(weights, width) for width in (1024, 4096))
+            for name in precisions:
+                out = Path(folder, f"loop-{name}")
+                seconds = run(options.wmsweep, "loop", out, *flags[name], f"--set=weights={model}")
+                steps = sum(pyarrow.parquet.read_table(out / "results.parquet")["measured_steps"].to_pylist())
+                rounds[f"loop, {name}"].append((steps / seconds, *peers))
+    print(f"{'a second':14}{'wmsweep':>12}{'JAX':>12}{'PyTorch':>12}  against the faster peer")
     for job, rates in rounds.items():
         medians = "".join(f"{statistics.median(column):12,.0f}" for column in zip(*rates, strict=True))
-        print(f"{job:10}{medians}  {statistics.median(ours / max(peers) for ours, *peers in rates):.2f}x")
+        print(f"{job:14}{medians}  {statistics.median(ours / max(peers) for ours, *peers in rates):.2f}x")
 
 
 if __name__ == "__main__":

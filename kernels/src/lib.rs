@@ -34,7 +34,7 @@ pub use episodes::{Behaviour, Scenario};
 pub use hardware::{Hardware, NOMINAL_RATE};
 pub use link::{Channel, Clock, DelayMode, Link, PhysicalLayer, Policy, Stationary, Timetable};
 pub use memo::Memo;
-pub use model::{Model, ModelKind, Shape, WeightsError};
+pub use model::{Model, ModelKind, Precision, Shape, WeightsError};
 pub use plant::{CartPole, Defaults, Env, Facts, Pendulum, Setting, Uav};
 pub use rollout::Estimator;
 pub use simd::{InstructionSet, InstructionSetError};

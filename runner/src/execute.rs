@@ -126,15 +126,16 @@ impl Call {
     ) -> Result<RecordBatch> {
         let mut models = HashMap::new();
         for (key, cell) in self.keys.iter().zip(&self.cells) {
-            if let Some(Entry::Vacant(entry)) = key.model.map(|id| models.entry(id)) {
-                let loaded = model(*entry.key(), cell)?;
-                entry.insert(loaded);
+            let precision = specs::precision(cell);
+            if let Some(Entry::Vacant(entry)) = key.model.map(|id| models.entry((id, precision))) {
+                let loaded = model(entry.key().0, cell)?;
+                entry.insert(loaded.with_precision(precision));
             }
         }
         let mut rest = self.cells.as_slice();
         let groups = self.keys.chunk_by(PartialEq::eq).map(|keys| {
             let cells = rest.split_off(..keys.len()).expect("a key for each cell");
-            Group { cells, model: keys[0].model.map(|id| &models[&id]) }
+            Group { cells, model: keys[0].model.map(|id| &models[&(id, specs::precision(&cells[0]))]) }
         });
         let tools = Tools { engine, control, tables: &experiment.grid.tables };
         let outcome = experiment.grid.study.compute(&groups.collect::<Vec<_>>(), &tools)?;

@@ -10,8 +10,8 @@ use std::sync::atomic::AtomicBool;
 pub(crate) use network::Brain;
 
 use crate::Error;
-use crate::dense::{Matrix, pack};
-use crate::model::{TensorFile, WeightsError, write_tensors};
+use crate::dense::{Weights, weights};
+use crate::model::{Precision, TensorFile, WeightsError, write_tensors};
 use crate::simd::{F32s, InstructionSet, Isa, with_isa};
 
 /// The activation of an agent's hidden layers.
@@ -51,13 +51,13 @@ impl Ppo {
 pub struct Agent {
     activation: Activation,
     parameters: Vec<f32>,
-    layers: [Matrix; 3],
+    layers: [Weights; 3],
     late_return: Option<f64>,
 }
 
 impl Agent {
     fn new(activation: Activation, parameters: Vec<f32>, late_return: Option<f64>) -> Self {
-        let layers = network::layers().map(|layer| pack(&layer, layer.outputs, &parameters));
+        let layers = network::layers().map(|layer| weights(&layer, layer.outputs, &parameters, Precision::F32));
         Self { activation, parameters, layers, late_return }
     }
 

@@ -2,7 +2,7 @@
 
 use super::Activation;
 use crate::dense::activation::sigmoid;
-use crate::dense::{Finish, Hidden, Matrix, linear};
+use crate::dense::{Finish, Hidden, Matrix, Weights, linear};
 use crate::lane::Lane;
 use crate::model::Linear;
 use crate::random::{Purpose, Stream, normal};
@@ -75,7 +75,7 @@ impl Default for Brain {
 }
 
 impl Brain {
-    pub(super) fn forward<S: Isa>(&mut self, simd: S, layers: [&Matrix; 3], activation: Activation, rows: usize) {
+    pub(super) fn forward<S: Isa>(&mut self, simd: S, layers: [&Weights; 3], activation: Activation, rows: usize) {
         let Hidden { values: [near, far], slopes: [near_slope, far_slope] } = &mut self.hidden;
         linear(simd, layers[0], rows, &self.obs, near, Finish::Store);
         activate(simd, activation, rows, near, near_slope);

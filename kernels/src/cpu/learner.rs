@@ -54,7 +54,8 @@ impl<S: Isa> Learner<S> {
         let shape @ Shape { obs, action, hidden, latent, .. } = training.shape();
         let (linears, matrix) = (shape.layers(), |columns| Matrix::zeros(BLOCK, columns));
         let network = |(first, passes_back): (usize, usize)| {
-            [(0, passes_back), (1, hidden), (2, hidden)].map(|(i, n)| Layer::new(simd, &linears[first + i], state, n))
+            [(0, passes_back), (1, hidden), (2, hidden)]
+                .map(|(i, n)| Layer::new(simd, &linears[first + i], state, n, training.precision))
         };
         Self {
             simd,
@@ -77,6 +78,11 @@ impl<S: Isa> Learner<S> {
     fn forward(&mut self, data: &Transitions, rows: &[u32], batch: usize) -> f64 {
         let (simd, count, latent) = (self.simd, rows.len(), self.training.latent);
         let ([encoder, transition, decoder], hidden) = (&self.layers, &mut self.hidden);
+        // Shuffled rows miss the cache. Asked for all at once, they are waited for together.
+        for &row in rows {
+            let [obs, _, next] = data.row(row as usize);
+            [&obs[0], &next[next.len() - 1]].into_iter().for_each(|value| simd.prefetch(value));
+        }
         for (i, &row) in rows.iter().enumerate() {
             let [obs, _, next] = data.row(row as usize);
             self.obs.row_mut(i)[..obs.len()].copy_from_slice(obs);
@@ -101,9 +107,16 @@ impl<S: Isa> Learner<S> {
     fn backward(&mut self, rows: usize, start: Start) {
         let (simd, [encoder, transition, decoder], hidden) = (self.simd, &mut self.layers, &mut self.hidden);
         hidden[2].backward(simd, decoder, rows, [&self.moved, &self.at_decoded], start);
-        decoder[0].pass_back(simd, rows, &hidden[2].slopes[0], Start::Output, &mut self.at_moved, Finish::Store);
+        decoder[0].transposed.apply(simd, rows, &hidden[2].slopes[0], Start::Output, &mut self.at_moved, Finish::Store);
         hidden[1].backward(simd, transition, rows, [&self.joined, &self.at_moved], start);
-        transition[0].pass_back(simd, rows, &hidden[1].slopes[0], Start::Zero, &mut self.at_encoded, Finish::Store);
+        transition[0].transposed.apply(
+            simd,
+            rows,
+            &hidden[1].slopes[0],
+            Start::Zero,
+            &mut self.at_encoded,
+            Finish::Store,
+        );
         hidden[0].backward(simd, encoder, rows, [&self.obs, &self.at_encoded], start);
     }
 

@@ -1,7 +1,7 @@
 //! A trained model's forward passes, over blocks of rows.
 
 use crate::dense::activation::exp;
-use crate::dense::{Matrix, forward, pack};
+use crate::dense::{Matrix, Weights, forward, weights};
 use crate::lane::Lane;
 use crate::model::{LOG_VARIANCE_BOUND, Model, ModelKind, Shape};
 use crate::rollout::{Predictions, RollOut};
@@ -14,7 +14,7 @@ const ROWS: usize = 144;
 /// A model, ready to predict.
 pub(crate) struct Packed {
     pub shape: Shape,
-    layers: [Matrix; 9],
+    layers: [Weights; 9],
     with_variance: bool,
 }
 
@@ -24,12 +24,12 @@ impl Packed {
         let (shape, with_variance) = (model.shape, with_variance && model.shape.kind == ModelKind::Gaussian);
         let layers = shape.layers().map(|layer| {
             let unused = layer.second_head.filter(|_| !with_variance).map_or(0, |(_, outputs)| outputs);
-            pack(&layer, layer.outputs - unused, &model.parameters)
+            weights(&layer, layer.outputs - unused, &model.parameters, model.precision)
         });
         Self { shape, layers, with_variance }
     }
 
-    fn network(&self, index: usize) -> [&Matrix; 3] {
+    fn network(&self, index: usize) -> [&Weights; 3] {
         [0, 1, 2].map(|i| &self.layers[3 * index + i])
     }
 }
@@ -56,7 +56,7 @@ impl<'a> Predictor<'a> {
             obs: matrix(obs),
             hidden: [matrix(hidden), matrix(hidden)],
             joined: matrix(latent + action),
-            moved: matrix(model.layers[5].columns()),
+            moved: matrix(model.layers[5].values.columns()),
             variances: vec![0.0; if model.with_variance { (ROWS * latent).next_multiple_of(MAX_LANES) } else { 0 }],
         }
     }

@@ -1,10 +1,11 @@
 //! A layer in training: its backward pass, and Adam with the clipping fused in.
 
+use super::factor::{Weights, weight_gradient};
 use super::matrix::{Matrix, SquareSum};
-use super::product::{Finish, Left, Start, product};
+use super::product::Start;
 use super::{pack, unpack};
 use crate::lane::Lane;
-use crate::model::Linear;
+use crate::model::{Linear, Precision};
 use crate::simd::{F32s, Isa};
 use crate::training::{BETA_1, BETA_2, CLIP_EPSILON};
 
@@ -40,7 +41,7 @@ impl Step {
 pub(crate) fn state(layers: &[Layer]) -> [Vec<f32>; 3] {
     let mut state = [Vec::new(), Vec::new(), Vec::new()];
     for layer in layers {
-        for (matrix, values) in [&layer.weights, &layer.mean, &layer.square].into_iter().zip(&mut state) {
+        for (matrix, values) in [&layer.weights.values, &layer.mean, &layer.square].into_iter().zip(&mut state) {
             unpack(matrix, values);
         }
     }
@@ -48,9 +49,10 @@ pub(crate) fn state(layers: &[Layer]) -> [Vec<f32>; 3] {
 }
 
 pub(crate) struct Layer {
-    pub weights: Matrix,
+    pub weights: Weights,
     /// The weights of the inputs that a gradient flows back to, a row for each output.
-    transposed: Matrix,
+    pub transposed: Weights,
+    precision: Precision,
     gradient: Matrix,
     mean: Matrix,
     square: Matrix,
@@ -58,32 +60,29 @@ pub(crate) struct Layer {
 
 impl Layer {
     /// A gradient flows back to the first `passes_back` inputs.
-    pub fn new<S: Isa>(simd: S, layer: &Linear, state: &[Vec<f32>; 3], passes_back: usize) -> Self {
+    pub fn new<S: Isa>(
+        simd: S,
+        layer: &Linear,
+        state: &[Vec<f32>; 3],
+        passes_back: usize,
+        precision: Precision,
+    ) -> Self {
         let [weights, mean, square] = state.each_ref().map(|values| pack(layer, layer.outputs, values));
         let mut transposed = Matrix::zeros(layer.outputs, passes_back);
         transposed.transpose_from(simd, &weights);
-        Self { gradient: Matrix::zeros(layer.inputs + 1, layer.outputs), weights, transposed, mean, square }
+        Self {
+            weights: Weights::new(weights, layer.inputs, precision),
+            transposed: Weights::new(transposed, layer.outputs, precision),
+            precision,
+            gradient: Matrix::zeros(layer.inputs + 1, layer.outputs),
+            mean,
+            square,
+        }
     }
 
     /// Adds `rows` rows to the gradient of the weights and biases, which begins at `start`.
     pub fn accumulate<S: Isa>(&mut self, simd: S, rows: usize, input: &Matrix, at_output: &Matrix, start: Start) {
-        let inputs = self.weights.rows() - 1;
-        let left = Left::plain(input, rows, inputs).transposed();
-        product(simd, left, at_output, start, (&mut self.gradient, 0), Finish::Store);
-        product(simd, Left::ones(rows), at_output, start, (&mut self.gradient, inputs), Finish::Store);
-    }
-
-    /// The gradient at the input.
-    pub fn pass_back<S: Isa>(
-        &self,
-        simd: S,
-        rows: usize,
-        at_output: &Matrix,
-        start: Start,
-        out: &mut Matrix,
-        finish: Finish,
-    ) {
-        product(simd, Left::plain(at_output, rows, self.transposed.rows()), &self.transposed, start, (out, 0), finish);
+        weight_gradient(simd, self.precision, rows, [input, at_output], start, &mut self.gradient);
     }
 
     fn gradient_squares<S: Isa>(&self, simd: S) -> f64 {
@@ -104,8 +103,8 @@ impl Layer {
             #[inline(always)]
             || {
                 let lanes = F32s::<S>::LANES;
-                for row in 0..self.weights.rows() {
-                    let weights = self.weights.row_mut(row).chunks_exact_mut(lanes);
+                for row in 0..self.gradient.rows() {
+                    let weights = self.weights.values.row_mut(row).chunks_exact_mut(lanes);
                     let means = self.mean.row_mut(row).chunks_exact_mut(lanes);
                     let squares = self.square.row_mut(row).chunks_exact_mut(lanes);
                     let gradients = self.gradient.row(row).chunks_exact(lanes);
@@ -113,9 +112,11 @@ impl Layer {
                         adam(step, clip, F32s::load(simd, gradient), weight, mean, square);
                     }
                 }
-                self.transposed.transpose_from(simd, &self.weights);
+                self.transposed.values.transpose_from(simd, &self.weights.values);
             },
         );
+        self.weights.round(simd);
+        self.transposed.round(simd);
     }
 }
 

@@ -2,7 +2,10 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::simd::{Isa, MAX_LANES};
+use crate::simd::{F32s, Isa, MAX_LANES};
+
+/// Rows are stored in whole groups of this many, which kernels take together.
+pub(super) const GROUP: usize = 8;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, align(64))]
@@ -19,12 +22,18 @@ pub(crate) struct Matrix {
 
 impl Matrix {
     pub fn zeros(rows: usize, columns: usize) -> Self {
+        let mut matrix = Self { lines: Vec::new(), rows: 0, columns: 0, stride: 0 };
+        matrix.reshape(rows, columns);
+        matrix
+    }
+
+    /// Takes another shape, in which what it held is left over.
+    pub fn reshape(&mut self, rows: usize, columns: usize) {
         // Rows an odd number of lines apart use all sets of a cache. Short ones are read whole, and need no gap.
         let lines = columns.div_ceil(MAX_LANES);
         let lines = if lines > 2 { lines | 1 } else { lines };
-        // Whole blocks of rows, for the transposition.
-        let stored_rows = rows.next_multiple_of(8);
-        Self { lines: vec![Line::zeroed(); stored_rows * lines], rows, columns, stride: lines * MAX_LANES }
+        self.lines.resize(self.lines.len().max(rows.next_multiple_of(GROUP) * lines), Line::zeroed());
+        (self.rows, self.columns, self.stride) = (rows, columns, lines * MAX_LANES);
     }
 
     pub fn rows(&self) -> usize {
@@ -92,7 +101,6 @@ impl SquareSum {
     /// Adds a padded row.
     #[inline(always)]
     pub fn add<S: Isa>(&mut self, simd: S, row: &[f32]) {
-        use crate::simd::F32s;
         for start in (0..MAX_LANES).step_by(F32s::<S>::LANES) {
             // The row's own sum does not wait for the previous row's.
             let mut sum = F32s::splat(simd, 0.0);

@@ -2,18 +2,20 @@
 
 pub(crate) mod activation;
 pub(crate) mod adam;
+mod factor;
 mod matrix;
 mod product;
+mod rounded;
 
+pub(crate) use factor::Weights;
 pub(crate) use matrix::{Matrix, SquareSum};
 pub(crate) use product::{Finish, Start};
-use product::{Left, product};
 
-use crate::model::Linear;
+use crate::model::{Linear, Precision};
 use crate::simd::Isa;
 
 /// The first `outputs` outputs of a layer (or of a moment of it): a row for each input, then a row of biases.
-pub(crate) fn pack(layer: &Linear, outputs: usize, parameters: &[f32]) -> Matrix {
+fn pack(layer: &Linear, outputs: usize, parameters: &[f32]) -> Matrix {
     let mut matrix = Matrix::zeros(layer.inputs + 1, outputs);
     for (output, weights) in parameters[layer.weights()].chunks(layer.inputs).take(outputs).enumerate() {
         for (input, &weight) in weights.iter().enumerate() {
@@ -22,6 +24,11 @@ pub(crate) fn pack(layer: &Linear, outputs: usize, parameters: &[f32]) -> Matrix
     }
     matrix.row_mut(layer.inputs)[..outputs].copy_from_slice(&parameters[layer.biases()][..outputs]);
     matrix
+}
+
+/// The first `outputs` outputs of a layer, ready for [`linear`].
+pub(crate) fn weights(layer: &Linear, outputs: usize, parameters: &[f32], precision: Precision) -> Weights {
+    Weights::new(pack(layer, outputs, parameters), layer.inputs, precision)
 }
 
 /// The reverse of [`pack`], appended to `parameters`.
@@ -34,14 +41,14 @@ fn unpack(matrix: &Matrix, parameters: &mut Vec<f32>) {
 }
 
 /// Passes `rows` rows through one layer.
-pub(crate) fn linear<S: Isa>(simd: S, layer: &Matrix, rows: usize, input: &Matrix, out: &mut Matrix, finish: Finish) {
-    product(simd, Left::plain(input, rows, layer.rows() - 1), layer, Start::Bias, (out, 0), finish);
+pub(crate) fn linear<S: Isa>(simd: S, layer: &Weights, rows: usize, input: &Matrix, out: &mut Matrix, finish: Finish) {
+    layer.apply(simd, rows, input, Start::Bias, out, finish);
 }
 
 /// Passes `rows` rows through Linear, SiLU, Linear, SiLU, Linear.
 pub(crate) fn forward<S: Isa>(
     simd: S,
-    [first, second, third]: [&Matrix; 3],
+    [first, second, third]: [&Weights; 3],
     rows: usize,
     input: &Matrix,
     [near, far]: &mut [Matrix; 2],
@@ -76,9 +83,9 @@ impl Hidden {
     ) {
         let Self { values: [near, far], slopes: [at_near, at_far] } = self;
         third.accumulate(simd, rows, far, at_output, start);
-        third.pass_back(simd, rows, at_output, Start::Zero, at_far, Finish::Scale);
+        third.transposed.apply(simd, rows, at_output, Start::Zero, at_far, Finish::Scale);
         second.accumulate(simd, rows, near, at_far, start);
-        second.pass_back(simd, rows, at_far, Start::Zero, at_near, Finish::Scale);
+        second.transposed.apply(simd, rows, at_far, Start::Zero, at_near, Finish::Scale);
         first.accumulate(simd, rows, input, at_near, start);
     }
 }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
 
-use super::{Linear, Model, ModelKind, Shape};
+use super::{Linear, Model, ModelKind, Precision, Shape};
 
 /// The one key of the header's metadata. Several would be written in a random order.
 const NOTE_KEY: &str = "wmsweep";
@@ -75,7 +75,13 @@ impl Model {
             let text = note.split(' ').find_map(|entry| entry.strip_prefix(name)?.strip_prefix('='));
             text.map(str::parse).transpose().map_err(|_| WeightsError::DamagedNote)
         };
-        Ok(Self { shape, parameters, train_loss: loss("train_loss")?, val_loss: loss("val_loss")? })
+        Ok(Self {
+            shape,
+            parameters,
+            precision: Precision::F32,
+            train_loss: loss("train_loss")?,
+            val_loss: loss("val_loss")?,
+        })
     }
 }
 

@@ -22,6 +22,16 @@ pub enum ModelKind {
     Gaussian,
 }
 
+/// The arithmetic of a model's matrix products. Weights, activations and Adam are f32 under either.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Precision {
+    /// Fused multiply-adds of f32.
+    #[default]
+    F32,
+    /// Both factors are rounded to 16-bit integers. Only the CPU back end has it.
+    Int16,
+}
+
 /// The kind and sizes of a model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Shape {
@@ -136,6 +146,7 @@ pub struct Model {
     pub(crate) shape: Shape,
     /// Laid out as [`Shape::layers`] says.
     pub(crate) parameters: Vec<f32>,
+    pub(crate) precision: Precision,
     /// The mean loss over the last epoch, if there was one.
     pub train_loss: Option<f64>,
     /// The loss on the validation episodes, if there were any.
@@ -155,12 +166,18 @@ impl Model {
                 weights.chain(biases).for_each(|i| parameters[i] = 0.0);
             }
         }
-        Self { shape, parameters, train_loss: None, val_loss: None }
+        Self { shape, parameters, precision: Precision::F32, train_loss: None, val_loss: None }
     }
 
     /// What is left of a training whose loss stopped being finite. Its bits do not depend on how that came about.
     pub(crate) fn wreck(shape: Shape) -> Self {
-        Self { shape, parameters: vec![f32::NAN; shape.parameters()], train_loss: None, val_loss: None }
+        let parameters = vec![f32::NAN; shape.parameters()];
+        Self { shape, parameters, precision: Precision::F32, train_loss: None, val_loss: None }
+    }
+
+    /// The same model, predicting in `precision`. One that is read from a file predicts in f32.
+    pub fn with_precision(self, precision: Precision) -> Self {
+        Self { precision, ..self }
     }
 
     /// Its sizes.
@@ -178,9 +195,9 @@ impl Model {
         !self.parameters.iter().all(|value| value.is_finite())
     }
 
-    /// Equal for equal parameters, and for no others.
+    /// Equal for models that predict alike, and for no others.
     pub(crate) fn fingerprint(&self) -> String {
-        format!("{:?} {}", self.shape, blake3::hash(bytemuck::cast_slice(&self.parameters)))
+        format!("{:?} {:?} {}", self.shape, self.precision, blake3::hash(bytemuck::cast_slice(&self.parameters)))
     }
 
     /// Refuses a plant whose observations or actions have other sizes.

@@ -2,15 +2,17 @@
 //!
 //! Every kernel is generic over [`Isa`] and uses only operations that IEEE 754 defines exactly, in an order that
 //! does not depend on the width of a vector. All instruction sets therefore give the same bits.
+#![allow(unsafe_code, reason = "one operation needs more of the processor than its instruction set proves")]
 
-mod transpose;
 mod vector;
+mod x86;
 
 use std::fmt;
 use std::hint::black_box;
 use std::str::FromStr;
 use std::time::{Duration, Instant};
 
+use bytemuck::cast;
 pub(crate) use vector::{F32s, MAX_LANES, Mask};
 
 /// A proof that the processor has an instruction set.
@@ -25,6 +27,31 @@ pub(crate) trait Isa: pulp::Simd {
         }
     }
 
+    /// Begins to fetch a value into the cache.
+    #[inline(always)]
+    fn prefetch(self, _value: &f32) {}
+
+    /// The sum of each row: its halves, then neighbours, then neighbouring pairs, then the two that are left.
+    #[inline(always)]
+    fn row_sums(self, rows: &[[f32; MAX_LANES]; 8]) -> [f32; 8] {
+        rows.map(|row| {
+            let [a, b, c, d, e, f, g, h] = std::array::from_fn(|i| row[i] + row[i + 8]);
+            ((a + b) + (c + d)) + ((e + f) + (g + h))
+        })
+    }
+
+    /// The fastest instruction set, this one or a lesser, on which [`Isa::pair_dot`] may be called.
+    fn for_pairs(self) -> InstructionSet;
+
+    /// In each lane, `sum` plus the products of the signed 16-bit halves of `a` and `b`.
+    ///
+    /// # Safety
+    /// `self` must come from [`Isa::for_pairs`].
+    unsafe fn pair_dot(self, a: Self::u32s, b: Self::u32s, sum: Self::u32s) -> Self::u32s;
+
+    /// The f32 nearest to each signed integer.
+    fn signed_to_f32s(self, integers: Self::u32s) -> Self::f32s;
+
     /// Runs `work`, which must be marked `inline(always)`, compiled for this instruction set.
     #[inline(always)]
     fn compiled<R>(self, work: impl FnOnce() -> R) -> R {
@@ -32,7 +59,24 @@ pub(crate) trait Isa: pulp::Simd {
     }
 }
 
-impl Isa for pulp::Scalar128b {}
+impl Isa for pulp::Scalar128b {
+    fn for_pairs(self) -> InstructionSet {
+        InstructionSet(Token::Portable(self))
+    }
+
+    #[inline(always)]
+    unsafe fn pair_dot(self, a: Self::u32s, b: Self::u32s, sum: Self::u32s) -> Self::u32s {
+        let ([a, b], sum): ([[[i16; 2]; 4]; 2], [i32; 4]) = (cast([a, b]), cast(sum));
+        let product = |lane: usize, half: usize| i32::from(a[lane][half]) * i32::from(b[lane][half]);
+        let dot = |lane: usize| sum[lane].wrapping_add(product(lane, 0)).wrapping_add(product(lane, 1));
+        cast([0, 1, 2, 3].map(dot))
+    }
+
+    #[inline(always)]
+    fn signed_to_f32s(self, integers: Self::u32s) -> Self::f32s {
+        cast(cast::<_, [i32; 4]>(integers).map(|integer| integer as f32))
+    }
+}
 
 /// An instruction set that this processor has.
 #[derive(Clone, Copy, Debug)]

@@ -4,13 +4,14 @@ use crate::closed_loop::{Cell, Extras, Group, Mode};
 use crate::*;
 
 /// Everything that the engine can compute, from a fresh engine, as text that shows every bit.
-fn everything(set: InstructionSet, threads: usize) -> String {
+fn everything(set: InstructionSet, threads: usize, precision: Precision) -> String {
     let (engine, none) = (CpuEngine::new(set), Control::none());
     let env = Env::Uav(Uav { wind_amp: 12.0, ..Uav::default() });
     let small = Training {
         env,
-        hidden: 21,
-        latent: 3,
+        precision,
+        hidden: if precision == Precision::F32 { 21 } else { 35 },
+        latent: if precision == Precision::F32 { 3 } else { 17 },
         train_episodes: 20,
         episode_steps: 50,
         epochs: 3,
@@ -63,8 +64,10 @@ fn everything(set: InstructionSet, threads: usize) -> String {
 
 #[test]
 fn instruction_sets_and_threads_change_no_bit() {
-    let expected = everything(InstructionSet::best(), 1);
-    for (set, threads) in InstructionSet::available().into_iter().zip([3, 1, 2]) {
-        assert!(everything(set, threads) == expected, "{set} on {threads} threads");
+    for precision in [Precision::F32, Precision::Int16] {
+        let expected = everything(InstructionSet::best(), 1, precision);
+        for (set, threads) in InstructionSet::available().into_iter().zip([3, 1, 2]) {
+            assert!(everything(set, threads, precision) == expected, "{precision:?} on {set} and {threads} threads");
+        }
     }
 }

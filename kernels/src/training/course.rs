@@ -141,7 +141,7 @@ impl Course {
         if last {
             let [parameters, ..] = stack.state(member)?;
             let train_loss = self.record.epochs.last().map(|epoch| epoch.train_loss);
-            let model = Model { shape, parameters, train_loss, val_loss };
+            let model = Model { shape, parameters, precision: self.training.precision, train_loss, val_loss };
             let model = if model.diverged() { Model::wreck(shape) } else { model };
             return Ok(Some(Trained { model, epochs: self.record.epochs.clone() }));
         }

@@ -12,6 +12,7 @@ use wmsweep_kernels::Engine;
 
 use crate::backend::{Backend, instruction_set};
 use crate::bench::{JOBS, Job};
+use crate::error::refuse;
 use crate::machine::{self, Seat};
 use crate::options::Options;
 
@@ -41,8 +42,12 @@ pub fn open(options: &Options) -> Result<(Backend, Arc<dyn Engine>)> {
 impl Args {
     pub fn run(self) -> Result<()> {
         let (backend, engine) = open(&self.options)?;
-        let jobs: Vec<_> =
-            JOBS.iter().filter(|job| self.jobs.is_empty() || self.jobs.iter().any(|name| name == job.0)).collect();
+        let asked = |job: &&Job| self.jobs.is_empty() || self.jobs.iter().any(|name| name == job.0);
+        let can_run = |job: &&Job| backend == Backend::Cpu || !job.0.ends_with("/int16");
+        let jobs: Vec<_> = JOBS.iter().filter(asked).filter(can_run).collect();
+        if jobs.is_empty() {
+            refuse!("int16 needs the cpu back end; leave out --backend and --device");
+        }
         Ok(time(&jobs, backend, &*engine, self.rounds.get())?.print(self.format)?)
     }
 }

@@ -16,6 +16,7 @@ use crate::execute::stored_model;
 use crate::grid::Expansion;
 use crate::plan::Experiment;
 use crate::store::Run;
+use crate::studies::specs;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -56,6 +57,7 @@ impl Args {
         let cell = experiment.grid.cell(point);
         let model = experiment.model_id(&cell, &experiment.demand(&cell)).map(|id| {
             stored_model(&store, id)?
+                .map(|model| model.with_precision(specs::precision(&cell)))
                 .with_context(|| format!("the cell's model is not stored. To continue:\n  {}", run.manifest.command))
         });
         let control = Control { agent: &agents::supplier(&store, Control::none().stop), ..Control::none() };

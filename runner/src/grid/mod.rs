@@ -154,12 +154,15 @@ impl Grid {
         self.arms.iter().any(|arm| arm.axes.contains_key(&param))
     }
 
+    /// Whether `param` is this word in some arm.
+    pub fn has_word(&self, param: Param, word: &'static str) -> bool {
+        let word = Value::Word(word);
+        self.arms.iter().any(|arm| arm.axes.get(&param).map_or(arm.base[param] == word, |axis| axis.contains(word)))
+    }
+
     /// The plants that some arm names.
     pub fn plants(&self) -> Vec<&'static Facts> {
-        let names = |arm: &Arm, name| {
-            arm.axes.get(&Param::Env).map_or(arm.base[Param::Env] == name, |axis| axis.contains(name))
-        };
-        Env::ALL.iter().filter(|plant| self.arms.iter().any(|arm| names(arm, Value::Word(plant.name)))).collect()
+        Env::ALL.iter().filter(|plant| self.has_word(Param::Env, plant.name)).collect()
     }
 
     /// The parameters that are set to more than one value, in declared order, each with about how many it takes.

@@ -51,6 +51,12 @@ impl Experiment {
     pub fn asked(file: &GridFile, settings: &[String], backend: Backend) -> Result<(Experiment, Vec<Vec<u8>>)> {
         let (grid, weights) = file.grid(settings)?;
         let experiment = Experiment { grid, numerics: backend.numerics() };
+        if backend != Backend::Cpu && experiment.grid.has_word(Param::Precision, "int16") {
+            let error = anyhow!(
+                "`precision` \"int16\" needs the cpu back end; use \"f32\", or leave out --backend and --device"
+            );
+            return Err(file.at_fault(error));
+        }
         let check = || anyhow::Ok(Recipe::deserialize(file.recipe())?.check(&result_columns(&experiment))?);
         check().map_err(|error| file.at_fault(error))?;
         Ok((experiment, weights))

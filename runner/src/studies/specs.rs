@@ -2,7 +2,7 @@
 
 use wmsweep_kernels::{
     Activation, Behaviour, CalibrationData, Channel, Clock, DelayMode, Env, ErrorTarget, Estimator, Link, ModelKind,
-    Policy, Ppo, Scenario, Schedule, Setting, Shape, Timetable, Training, Trigger,
+    Policy, Ppo, Precision, Scenario, Schedule, Setting, Shape, Timetable, Training, Trigger,
 };
 
 use crate::params::{Cell, Param, Value, parameter_of, physical_layer};
@@ -61,6 +61,11 @@ fn kind(cell: &Cell) -> ModelKind {
     if cell.is(Param::Model, "gaussian") { ModelKind::Gaussian } else { ModelKind::Mlp }
 }
 
+/// The arithmetic of a cell's model. A model's file does not say.
+pub fn precision(cell: &Cell) -> Precision {
+    if cell.is(Param::Precision, "int16") { Precision::Int16 } else { Precision::F32 }
+}
+
 /// The sizes of a cell's model.
 pub fn shape(cell: &Cell) -> Shape {
     Shape::new(&env(cell), kind(cell), cell.int(Param::Hidden), cell.int(Param::Latent))
@@ -80,6 +85,7 @@ pub fn training(cell: &Cell) -> Training {
         model: kind(cell),
         hidden: cell.int(Param::Hidden),
         latent: cell.int(Param::Latent),
+        precision: precision(cell),
         epochs: cell.int(Param::Epochs),
         batch: cell.int(Param::Batch),
         lr: cell.real(Param::Lr),
