@@ -50,9 +50,12 @@ impl Timetable {
         let mut due = vec![false; steps];
         match *self {
             Self::Periodic { period, phase, jitter, draw } => {
+                // A phase within the steps that are left over has one slot too many. Leaving out the first or the last
+                // makes one gap longer than the period, so it is the end that makes it less so.
+                let skipped = usize::from(phase > 0 && 2 * phase <= steps % period);
                 for k in 0..count {
                     let shift = if jitter == 0 { 0 } else { stream.index(draw, k as u32, 2 * jitter + 1) };
-                    let index = k * period + (phase + period - 1) % period;
+                    let index = (k + skipped) * period + (phase + period - 1) % period;
                     due[(index + shift).saturating_sub(jitter).min(steps - 1)] = true;
                 }
             }
@@ -81,6 +84,17 @@ mod tests {
             let periodic = all.map(|(phase, jitter)| Timetable::Periodic { period, phase, jitter, draw: 1 });
             for timetable in periodic.chain([Timetable::Random { period, draw: 2 }]) {
                 assert_eq!(timetable.due(9, steps).iter().filter(|&&due| due).count(), steps / period, "{timetable:?}");
+            }
+        }
+    }
+
+    #[test]
+    fn no_phase_lengthens_a_gap_by_more_than_half_the_steps_left_over() {
+        for (period, steps) in [(8, 300), (16, 300), (16, 304), (7, 20)] {
+            for phase in 0..period {
+                let due = Timetable::Periodic { period, phase, jitter: 0, draw: 0 }.due(0, steps);
+                let silence = due.split(|&due| due).map(<[bool]>::len).max().unwrap();
+                assert!(silence <= period + steps % period / 2, "period {period}, phase {phase}: {silence}");
             }
         }
     }
