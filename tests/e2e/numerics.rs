@@ -92,6 +92,11 @@ fn the_numbers_are_those_of_their_version() {
             "mean_return sd_return",
             "78650e74b31a",
         ),
+        (
+            format!("study = 'tracking'\n{}{gaussian}{link}precision = 'int16'", brief.replace("= 5", "= 17")),
+            "est_nmse val_loss",
+            "b3c6e572c571",
+        ),
     ];
     let sandbox = Sandbox::new();
     let hashes = golden.each_ref().map(|(grid, metrics, _)| {
