@@ -1,10 +1,12 @@
 //! The executor: does one task and stores what comes of it. Every launcher runs the same one.
 
+mod training;
+
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -12,9 +14,7 @@ use arrow::array::{ArrayRef, RecordBatch, StringArray};
 use arrow::compute::concat_batches;
 use serde::{Deserialize, Serialize};
 use tracing::debug;
-use wmsweep_kernels::{
-    Appetite, Behaviour, Checkpoint, Control, Engine, Error as EngineError, Model, NOMINAL_RATE, Ppo, TrainJob, Trained,
-};
+use wmsweep_kernels::{Appetite, Control, Engine, Error as EngineError, Model, NOMINAL_RATE, Ppo};
 
 use crate::agents;
 use crate::identity::Id;
@@ -168,68 +168,6 @@ impl Executor {
             Err(error) if error.is::<WriteError>() => Ending::Unstorable(format!("{error:#}")),
             Err(error) => Ending::Failed(format!("{error:#} (on {})", crate::machine::host())),
         }
-    }
-
-    /// Trains the model of each cell, from its checkpoint if it has one.
-    fn train(&self, cells: &[Cell], stop: &AtomicBool, progress: &(dyn Fn(f64) + Sync)) -> Result<()> {
-        let by_epoch = self.experiment.wants_losses();
-        let (mut ids, mut jobs) = (Vec::new(), Vec::new());
-        for cell in cells {
-            let id =
-                self.experiment.model_id(cell, &self.experiment.demand(cell)).context("the cell needs no model")?;
-            // Another run, or another task of the array, may have trained it since the plan was made.
-            if self.store.has_model(id, by_epoch)? {
-                continue;
-            }
-            let resume = self.store.checkpoint(id, by_epoch)?.and_then(|bytes| Checkpoint::from_bytes(&bytes).ok());
-            debug!("{} model {id}", if resume.is_some() { "resuming" } else { "training" });
-            ids.push(id);
-            let training = specs::training(cell);
-            if let Behaviour::Ppo(ppo) = training.behaviour {
-                agents::obtain(&self.store, &ppo, stop)?;
-            }
-            jobs.push(TrainJob { training, resume, validate_every_epoch: by_epoch });
-        }
-
-        let unstorable = Mutex::new(Ok(()));
-        let keep = |stored: Result<()>| {
-            if let Err(error) = stored {
-                *unstorable.lock().expect("no panic while it is held") = Err(error);
-                stop.store(true, Ordering::Relaxed);
-            }
-        };
-        let checkpoint =
-            |job: usize, state: &Checkpoint| keep(self.store.write_checkpoint(ids[job], by_epoch, &state.to_bytes()));
-        // At once, since the other models of a stack may have long to go.
-        let trained = |job: usize, trained: &Trained| keep(self.publish(ids[job], trained));
-        let progress = |job: usize, share: f64| {
-            // A stack's models advance together, and its first is the last to end.
-            if job == 0 {
-                progress(share)
-            }
-        };
-        let control = Control {
-            stop,
-            checkpoint_every: STORE_EVERY,
-            checkpoint: &checkpoint,
-            trained: &trained,
-            progress: &progress,
-            agent: &agents::supplier(&self.store, stop),
-        };
-        let ending = self.engine.train(jobs, &control).into_iter().try_for_each(|trained| trained.map(drop));
-        unstorable.into_inner().expect("no panic while it is held")?;
-        Ok(ending?)
-    }
-
-    fn publish(&self, id: Id, trained: &Trained) -> Result<()> {
-        let by_epoch = self.experiment.wants_losses();
-        if by_epoch {
-            let losses = trained.epochs.iter().map(|epoch| [Some(epoch.train_loss), epoch.val_loss]);
-            self.store.write_losses(id, &losses.collect::<Vec<_>>())?;
-        }
-        self.store.publish_model(id, &trained.model.to_safetensors())?;
-        self.store.remove_checkpoint(id, by_epoch);
-        Ok(())
     }
 
     /// The stored model, so that every process uses the same one even on a back end whose bits vary.

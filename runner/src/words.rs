@@ -48,9 +48,16 @@ pub fn program_path() -> std::io::Result<PathBuf> {
     if program.components().count() == 1 { Ok(program) } else { absolute(program) }
 }
 
-/// The command that builds wmsweep with these features.
+/// The command that replaces this program by one with these features.
 #[cfg(not(all(feature = "mpi", feature = "torch")))]
 pub fn build_command(mpi: bool, torch: bool) -> String {
-    let command = if torch { "scripts/build-torch" } else { "cargo build --release" };
+    let is_installed =
+        std::env::current_exe().is_ok_and(|path| path.parent().is_some_and(|folder| folder.ends_with("bin")));
+    let command = match (is_installed, torch) {
+        (true, true) => "scripts/build-torch install --locked --path .",
+        (true, false) => "cargo install --locked --path .",
+        (false, true) => "scripts/build-torch",
+        (false, false) => "cargo build --release",
+    };
     format!("{command}{}", if mpi { " --features mpi" } else { "" })
 }

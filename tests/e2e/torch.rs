@@ -1,6 +1,6 @@
 //! The torch back end through the binary, on libtorch's CPU device.
 
-use crate::common::{SMALL, Sandbox};
+use crate::common::{SMALL, Sandbox, exits, project};
 
 #[test]
 #[cfg(not(feature = "torch"))]
@@ -16,12 +16,34 @@ fn a_build_without_torch_says_how_to_get_one() {
     }
 }
 
+#[test]
+#[cfg(not(feature = "torch"))]
+fn an_installed_program_says_how_to_install_another() {
+    let sandbox = Sandbox::new();
+    let mut shell = sandbox.write("grid.toml", SMALL).program("sh");
+    shell.args(["-c", "mkdir bin && cp \"$0\" bin && bin/wmsweep run grid.toml --device cuda", crate::common::WMSWEEP]);
+    exits(&mut shell, 2).says(&["scripts/build-torch install --locked --path ."]);
+}
+
+#[test]
+fn the_build_script_hands_cargo_an_absolute_libtorch_and_both_features() {
+    let sandbox = Sandbox::new();
+    sandbox.write("mine/torch/version.py", "__version__ = '2.11.0+cu130'");
+    let mut shell = sandbox.write("bin/cargo", "#!/bin/sh\necho \"$LIBTORCH\" \"$@\"").program("sh");
+    shell.args(["-c", "chmod +x bin/cargo && PATH=$PWD/bin:$PATH LIBTORCH=mine/torch \"$0\" --features mpi"]);
+    let torch = sandbox.path("mine/torch").canonicalize().unwrap();
+    assert_eq!(
+        exits(shell.arg(project("scripts/build-torch")), 0).stdout,
+        format!("{} build --features torch --release --features mpi\n", torch.display())
+    );
+}
+
 #[cfg(feature = "torch")]
 pub mod built {
     use rustix::process::{Signal, kill_process};
 
     use super::*;
-    use crate::common::{Rows, exits};
+    use crate::common::Rows;
     use crate::faults::{Watched, until};
 
     pub fn grid() -> String {
