@@ -13,6 +13,7 @@ mod grids;
 mod init;
 mod numerics;
 mod precision;
+mod replication;
 mod store;
 mod studies;
 mod torch;
