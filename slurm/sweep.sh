@@ -7,9 +7,10 @@
 #
 # GRID defaults to grids/sweep.toml and DIR to results/<the grid's name>; each OPTION goes to `wmsweep run`.
 # Partition, account, time, memory and GPUs are ordinary sbatch flags. docs/clusters.md has the rest.
-# No count of tasks or nodes is set here, because each would beat or bend some of those flags.
+# --ntasks has a default here because Slurm takes --gpus-per-task only beside it.
 #
 #SBATCH --job-name=wmsweep
+#SBATCH --ntasks=1
 #SBATCH --requeue
 #SBATCH --open-mode=append
 #SBATCH --signal=B:USR1@60
@@ -45,9 +46,11 @@ command=("$wmsweep" run "$grid" --out "$dir" "$@")
 if [[ ${SLURM_GPUS_ON_NODE:-0} != 0 || ${SLURM_JOB_GPUS:-} ]]; then
   export WMSWEEP_DEFAULT_DEVICE=cuda
 fi
-# Slurm leaves SLURM_NTASKS unset where other flags imply the count.
-tasks_a_node=${SLURM_NTASKS_PER_NODE:-$((${SLURM_NTASKS_PER_GPU:-0} * ${SLURM_GPUS_ON_NODE:-0}))}
-if ((${SLURM_NTASKS:-$((${SLURM_JOB_NUM_NODES:-1} * (tasks_a_node ? tasks_a_node : 1)))} > 1)); then
+# The default of --ntasks beats --ntasks-per-node, and one task must not quietly do the work of many.
+if ((${SLURM_NTASKS:-1} == 1 && ${SLURM_NTASKS_PER_NODE:-1} > 1)); then
+  say "--ntasks-per-node=$SLURM_NTASKS_PER_NODE needs --ntasks beside it; submit again with the number of all tasks"
+  exit 2
+elif ((${SLURM_NTASKS:-1} > 1)); then
   # Since Slurm 22.05 srun does not inherit --cpus-per-task.
   srun="srun --mpi=pmix --kill-on-bad-exit${SLURM_CPUS_PER_TASK:+ --cpus-per-task=$SLURM_CPUS_PER_TASK}"
   read -ra launcher <<<"${WMSWEEP_LAUNCHER:-$srun}"

@@ -63,8 +63,7 @@ fn jobs_and_arrays_of_any_shape_give_the_same_bits() {
     let shapes = [
         ("--cpus-per-task=2", "2 threads"),
         ("--ntasks=3", "3 MPI ranks"),
-        ("--ntasks-per-node=2", "2 MPI ranks"),
-        ("--nodes=1 --ntasks-per-node=3", "3 MPI ranks"),
+        ("--nodes=1 --ntasks=3 --ntasks-per-node=3", "3 MPI ranks"),
         ("--array=0-3", "4 of all 4"),
         ("--array=1-8%1", "8 of all 8"),
         ("--array=0-15:5", "4 of all 4"),
@@ -100,6 +99,8 @@ fn the_script_finds_its_defaults_and_takes_the_line_that_plan_prints() {
     host.exits(&format!("cd checkout; unset WMSWEEP; sbatch --wait {}", line.stdout), 0);
     assert_eq!(sandbox.table("checkout/results/it's mine/results.parquet").len(), 4);
     host.exits("sbatch --wait $SWEEP absent.toml", 2);
+    let job = host.submit("--ntasks-per-node=2 $SWEEP");
+    assert!(host.ends(&job) == ["FAILED"] && host.log(&job).contains("needs --ntasks"), "{}", host.log(&job));
     sandbox.write("large.toml", format!("{SMALL}estimator = 'hold'\nepisodes = 2000000"));
     for memory in ["--mem=600M", "--cpus-per-task=2 --mem-per-cpu=300M"] {
         let job = host.submit(&format!("{memory} $SWEEP large.toml"));
@@ -107,7 +108,7 @@ fn the_script_finds_its_defaults_and_takes_the_line_that_plan_prints() {
     }
 
     // The GPU is not a real one, so a job that asks for it must fail rather than fall back.
-    let gpu = "--gpus=1 $SWEEP checkout/grids/sweep.toml";
+    let gpu = "--gpus-per-task=1 $SWEEP checkout/grids/sweep.toml";
     let jobs = ["used", "idle --backend cpu"].map(|rest| host.submit(&format!("{gpu} {rest}")));
     assert!(host.ends(&jobs[0]) == ["FAILED"] && !sandbox.path("used").exists(), "{}", host.log(&jobs[0]));
     host.completes(&jobs[1]);
