@@ -276,10 +276,24 @@ impl Pair<'_> {
         ])
     }
 
-    /// The losses that a whole training ends on. Rounding sends two trainings down different paths, hence the limit.
-    pub fn final_loss(&self, training: Training) -> Result<Vec<Check>, Error> {
-        let (ours, theirs) = self.both(|engine| Ok(models(engine, &[training])?.remove(0)))?;
-        let differences = [relative(ours.train_loss, theirs.train_loss), relative(ours.val_loss, theirs.val_loss)];
-        Ok(vec![check(&format!("the loss after {} epochs", training.epochs), 0.05, differences)])
+    /// The losses that a short training ends on.
+    pub fn early_loss(&self, training: Training) -> Result<Vec<Check>, Error> {
+        self.losses(&[training], 0.05)
+    }
+
+    /// The losses that default trainings end on. Rounding alone sends two of them down paths whose log losses differ by
+    /// a standard deviation of about 0.13, so the limit is three standard errors of the mean over four seeds.
+    pub fn final_loss(&self) -> Result<Vec<Check>, Error> {
+        self.losses(&[0, 1, 2, 3].map(|seed| Training { seed, ..Training::default() }), 0.2)
+    }
+
+    fn losses(&self, trainings: &[Training], limit: f64) -> Result<Vec<Check>, Error> {
+        let (ours, theirs) = self.both(|engine| models(engine, trainings))?;
+        let mean_log = |models: &[Model], loss: fn(&Model) -> Option<f64>| {
+            models.iter().map(|model| loss(model).map_or(f64::NAN, f64::ln)).sum::<f64>() / models.len() as f64
+        };
+        let apart = |loss| (mean_log(&ours, loss) - mean_log(&theirs, loss)).abs();
+        let differences = [apart(|model| model.train_loss), apart(|model| model.val_loss)];
+        Ok(vec![check(&format!("the log loss after {} epochs", trainings[0].epochs), limit, differences)])
     }
 }

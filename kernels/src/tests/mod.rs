@@ -89,13 +89,13 @@ mod torch {
 
     #[test]
     fn a_brief_training_reaches_the_same_loss() {
-        agrees(&engine(), |pair| pair.final_loss(brief_training()));
+        agrees(&engine(), |pair| pair.early_loss(brief_training()));
     }
 
     #[test]
-    #[ignore = "trains a default model on both back ends, which takes a few minutes"]
+    #[ignore = "trains four default models on both back ends, which takes ten minutes"]
     fn a_full_training_reaches_the_same_loss() {
-        agrees(&engine(), |pair| pair.final_loss(Training::default()));
+        agrees(&engine(), |pair| pair.final_loss());
     }
 
     #[test]

@@ -7,7 +7,7 @@ use arrow::array::{ArrayRef, BooleanArray, Float64Array, RecordBatch, StringArra
 use tracing::info;
 use wmsweep_analysis::output::{Format, Output};
 use wmsweep_kernels::agreement::{Check, Pair};
-use wmsweep_kernels::{CpuEngine, InstructionSet, Training};
+use wmsweep_kernels::{CpuEngine, InstructionSet};
 
 use super::bench;
 use crate::bench::JOBS;
@@ -32,8 +32,8 @@ impl Args {
         info!("holding {} against {}", engine.describe(), pair.reference.describe());
         let mut checks = [pair.updates()?, pair.cells_without_a_model()?, pair.cells_with_a_model()?].concat();
         if !self.quick {
-            info!("training a default model on both");
-            checks.extend(pair.final_loss(Training::default())?);
+            info!("training four default models on both");
+            checks.extend(pair.final_loss()?);
         }
         let numbers =
             |read: fn(&Check) -> f64| Arc::new(Float64Array::from_iter_values(checks.iter().map(read))) as ArrayRef;
