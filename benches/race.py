@@ -41,24 +41,22 @@ def main() -> None:
     from peers import with_jax, with_torch
 
     rounds: dict[str, list[tuple[float, float, float]]] = defaultdict(list)
+    backend = f"--backend={options.backend}"
     precisions = ["f32", "int16"] if options.backend == "cpu" else ["f32"]
     for _ in range(options.rounds):
         with tempfile.TemporaryDirectory() as folder:
-            flags = {name: [f"--backend={options.backend}", f"--set=precision={name}"] for name in precisions}
-            updates = {
-                name: UPDATES / run(options.wmsweep, "train", Path(folder, name), *flags[name]) for name in flags
-            }
-            model = next(Path(folder).glob("f32/models/*.safetensors"))
+            ours = UPDATES / run(options.wmsweep, "train", Path(folder, "train"), backend)
+            model = next(Path(folder).glob("train/models/*.safetensors"))
             weights = load_file(model)
-            peers = with_jax.train(weights), with_torch.train(weights)
-            for name in precisions:
-                rounds[f"train, {name}"].append((updates[name], *peers))
+            rounds["train"].append((ours, with_jax.train(weights), with_torch.train(weights)))
 
             jax = max(with_jax.loop(weights, width) for width in (128, 512))
             peers = jax, max(with_torch.loop(weights, width) for width in (1024, 4096))
             for name in precisions:
                 out = Path(folder, f"loop-{name}")
-                seconds = run(options.wmsweep, "loop", out, *flags[name], f"--set=weights={model}")
+                seconds = run(
+                    options.wmsweep, "loop", out, backend, f"--set=precision={name}", f"--set=weights={model}"
+                )
                 steps = sum(pyarrow.parquet.read_table(out / "results.parquet")["measured_steps"].to_pylist())
                 rounds[f"loop, {name}"].append((steps / seconds, *peers))
     print(f"{'a second':14}{'wmsweep':>12}{'JAX':>12}{'PyTorch':>12}  against the faster peer")

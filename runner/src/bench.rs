@@ -6,6 +6,7 @@ mod studies;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
+use wmsweep_kernels::Precision::{F32, Int16};
 use wmsweep_kernels::closed_loop::{Cell, Group};
 use wmsweep_kernels::{
     Channel, Clock, Control, Engine, Estimator, Link, Model, ModelKind, Policy, Precision, Status, Training,
@@ -22,16 +23,15 @@ pub struct Job(pub &'static str, pub &'static str, pub for<'a> fn(&Rig<'a>) -> R
 /// Every job. Those with no suffix are at the default sizes.
 pub const JOBS: &[Job] = &[
     Job("train", "updates", |rig| rig.train(sized(128))),
-    Job("train/int16", "updates", |rig| rig.train(int16())),
     Job("train/hidden-64", "updates", |rig| rig.train(sized(64))),
     Job("train/hidden-200", "updates", |rig| rig.train(sized(200))),
     Job("train/hidden-256", "updates", |rig| rig.train(sized(256))),
-    Job("loop", "steps", |rig| rig.closed_loop(sized(128), 128)),
-    Job("loop/int16", "steps", |rig| rig.closed_loop(int16(), 128)),
-    Job("loop/episodes-30", "steps", |rig| rig.closed_loop(sized(128), 30)),
-    Job("loop/hidden-64", "steps", |rig| rig.closed_loop(sized(64), 256)),
-    Job("loop/hidden-200", "steps", |rig| rig.closed_loop(sized(200), 64)),
-    Job("loop/hidden-256", "steps", |rig| rig.closed_loop(sized(256), 48)),
+    Job("loop", "steps", |rig| rig.closed_loop(128, 128, F32)),
+    Job("loop/int16", "steps", |rig| rig.closed_loop(128, 128, Int16)),
+    Job("loop/episodes-30", "steps", |rig| rig.closed_loop(128, 30, F32)),
+    Job("loop/hidden-64", "steps", |rig| rig.closed_loop(64, 256, F32)),
+    Job("loop/hidden-200", "steps", |rig| rig.closed_loop(200, 64, F32)),
+    Job("loop/hidden-256", "steps", |rig| rig.closed_loop(256, 48, F32)),
     Job("train/pendulum", "updates", |rig| rig.train(training(PENDULUM, ModelKind::Mlp))),
     Job("train/cartpole", "updates", |rig| rig.train(training(CARTPOLE, ModelKind::Mlp))),
     Job("gaussian/uav", "updates", |rig| rig.train(training(UAV, ModelKind::Gaussian))),
@@ -73,10 +73,6 @@ fn sized(hidden: usize) -> Training {
     Training { hidden, epochs: (8 * 128 * 128 / (hidden * hidden)).max(3), ..Training::default() }
 }
 
-fn int16() -> Training {
-    Training { precision: Precision::Int16, ..sized(128) }
-}
-
 impl Job {
     /// What it gets through a second, in the median of some rounds.
     pub fn time(&self, engine: &dyn Engine, rounds: usize) -> Result<Done> {
@@ -114,8 +110,8 @@ impl<'a> Rig<'a> {
     }
 
     /// 72 links: three loss rates, three burst lengths, two precisions and four periods.
-    fn closed_loop(&self, training: Training, episodes: usize) -> Result<Ready<'a>> {
-        let (engine, model) = (self.0, self.model(training)?);
+    fn closed_loop(&self, hidden: usize, episodes: usize, precision: Precision) -> Result<Ready<'a>> {
+        let (engine, model) = (self.0, self.model(sized(hidden))?.with_precision(precision));
         let episodes = episodes.max(engine.appetite().episodes / 72 * episodes / 128);
         let cell = |i: usize| {
             let channel =

@@ -9,7 +9,6 @@ use super::{Activation, Agent, Ppo};
 use crate::dense::adam::{self, Layer, Step};
 use crate::dense::{Matrix, Start};
 use crate::episodes::{Actor, Recorder};
-use crate::model::Precision;
 use crate::plant::{CartPole, Env, Plant};
 use crate::random::{Purpose, Stream};
 use crate::simd::{F32s, InstructionSet, Isa};
@@ -56,9 +55,8 @@ impl<S: Isa> Learner<S> {
     fn new(simd: S, activation: Activation, parameters: Vec<f32>) -> Self {
         let zeros = vec![0.0; parameters.len()];
         let state = [parameters, zeros.clone(), zeros];
-        let layers = network::layers().map(|layer| {
-            Layer::new(simd, &layer, &state, if layer.offset == 0 { 0 } else { layer.inputs }, Precision::F32)
-        });
+        let layers = network::layers()
+            .map(|layer| Layer::new(simd, &layer, &state, if layer.offset == 0 { 0 } else { layer.inputs }));
         Self { simd, activation, layers, brain: Brain::default(), at_out: Matrix::zeros(ROWS, 3) }
     }
 

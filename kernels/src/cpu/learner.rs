@@ -54,8 +54,7 @@ impl<S: Isa> Learner<S> {
         let shape @ Shape { obs, action, hidden, latent, .. } = training.shape();
         let (linears, matrix) = (shape.layers(), |columns| Matrix::zeros(BLOCK, columns));
         let network = |(first, passes_back): (usize, usize)| {
-            [(0, passes_back), (1, hidden), (2, hidden)]
-                .map(|(i, n)| Layer::new(simd, &linears[first + i], state, n, training.precision))
+            [(0, passes_back), (1, hidden), (2, hidden)].map(|(i, n)| Layer::new(simd, &linears[first + i], state, n))
         };
         Self {
             simd,

@@ -37,7 +37,7 @@ pub(crate) fn exp<S: Isa>(x: F32s<S>) -> F32s<S> {
 /// What it makes of a NaN depends on the instruction set. In SiLU, the factor x keeps it one.
 #[inline(always)]
 pub(crate) fn sigmoid<S: Isa>(x: F32s<S>) -> F32s<S> {
-    let [power, above, below] = exp_parts(x.clamp_number(REACH), -LOG2_E);
+    let [power, above, below] = exp_parts(F32s(x.0, x.0.clamp(x.1, REACH)), -LOG2_E);
     below / power.mul_add(above, below)
 }
 

@@ -1,8 +1,8 @@
 //! A layer in training: its backward pass, and Adam with the clipping fused in.
 
-use super::factor::{Weights, weight_gradient};
 use super::matrix::{Matrix, SquareSum};
-use super::product::Start;
+use super::product::{Finish, Left, Right, Start, product};
+use super::weights::Weights;
 use super::{pack, unpack};
 use crate::lane::Lane;
 use crate::model::{Linear, Precision};
@@ -52,7 +52,6 @@ pub(crate) struct Layer {
     pub weights: Weights,
     /// The weights of the inputs that a gradient flows back to, a row for each output.
     pub transposed: Weights,
-    precision: Precision,
     gradient: Matrix,
     mean: Matrix,
     square: Matrix,
@@ -60,20 +59,13 @@ pub(crate) struct Layer {
 
 impl Layer {
     /// A gradient flows back to the first `passes_back` inputs.
-    pub fn new<S: Isa>(
-        simd: S,
-        layer: &Linear,
-        state: &[Vec<f32>; 3],
-        passes_back: usize,
-        precision: Precision,
-    ) -> Self {
+    pub fn new<S: Isa>(simd: S, layer: &Linear, state: &[Vec<f32>; 3], passes_back: usize) -> Self {
         let [weights, mean, square] = state.each_ref().map(|values| pack(layer, layer.outputs, values));
         let mut transposed = Matrix::zeros(layer.outputs, passes_back);
         transposed.transpose_from(simd, &weights);
         Self {
-            weights: Weights::new(weights, layer.inputs, precision),
-            transposed: Weights::new(transposed, layer.outputs, precision),
-            precision,
+            weights: Weights::new(weights, layer.inputs, Precision::F32),
+            transposed: Weights::new(transposed, layer.outputs, Precision::F32),
             gradient: Matrix::zeros(layer.inputs + 1, layer.outputs),
             mean,
             square,
@@ -82,7 +74,10 @@ impl Layer {
 
     /// Adds `rows` rows to the gradient of the weights and biases, which begins at `start`.
     pub fn accumulate<S: Isa>(&mut self, simd: S, rows: usize, input: &Matrix, at_output: &Matrix, start: Start) {
-        weight_gradient(simd, self.precision, rows, [input, at_output], start, &mut self.gradient);
+        let (inputs, right) = (self.gradient.rows() - 1, Right { values: at_output, bias: &[], units: None });
+        let left = Left::plain(input, rows, inputs).transposed();
+        product(simd, left, right, start, (&mut self.gradient, 0), Finish::Store);
+        product(simd, Left::ones(rows), right, start, (&mut self.gradient, inputs), Finish::Store);
     }
 
     fn gradient_squares<S: Isa>(&self, simd: S) -> f64 {
@@ -115,8 +110,6 @@ impl Layer {
                 self.transposed.values.transpose_from(simd, &self.weights.values);
             },
         );
-        self.weights.round(simd);
-        self.transposed.round(simd);
     }
 }
 

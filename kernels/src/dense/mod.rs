@@ -2,14 +2,14 @@
 
 pub(crate) mod activation;
 pub(crate) mod adam;
-mod factor;
 mod matrix;
 mod product;
 mod rounded;
+mod weights;
 
-pub(crate) use factor::Weights;
 pub(crate) use matrix::{Matrix, SquareSum};
 pub(crate) use product::{Finish, Start};
+pub(crate) use weights::Weights;
 
 use crate::model::{Linear, Precision};
 use crate::simd::Isa;

@@ -150,8 +150,9 @@ unsafe fn finished<S: Isa, const ROUNDED: bool>(simd: S, operands: &Operands, fi
         match finish {
             Finish::Store => panels::<S, ROUNDED, STORE>(simd, operands),
             Finish::Silu => panels::<S, ROUNDED, SILU>(simd, operands),
-            Finish::Scale => panels::<S, ROUNDED, SCALE>(simd, operands),
-            Finish::SiluAndSlope(_) => panels::<S, ROUNDED, SILU_AND_SLOPE>(simd, operands),
+            _ if ROUNDED => unreachable!("training is in f32"),
+            Finish::Scale => panels::<S, false, SCALE>(simd, operands),
+            Finish::SiluAndSlope(_) => panels::<S, false, SILU_AND_SLOPE>(simd, operands),
         }
     }
 }

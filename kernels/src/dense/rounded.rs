@@ -92,13 +92,12 @@ impl Rounded {
         );
     }
 
-    /// Becomes the first `depth` numbers of each of `columns` columns.
-    #[inline(never)]
-    pub fn take_columns<S: Isa>(&mut self, simd: S, source: &Matrix, depth: usize, columns: usize) {
-        assert!(depth <= source.rows() && columns <= source.columns());
-        self.words.reshape(words(depth), columns);
-        self.units.reshape(1, columns);
-        let (from, to, units) = (Strided::of(source), Strided::of_mut(&mut self.words), self.units.row_mut(0));
+    /// The first `depth` numbers of each column.
+    pub fn of_columns<S: Isa>(simd: S, source: &Matrix, depth: usize) -> Self {
+        assert!(depth <= source.rows());
+        let columns = source.columns();
+        let mut rounded = Self { words: Matrix::zeros(words(depth), columns), units: Matrix::zeros(1, columns) };
+        let (from, to, units) = (Strided::of(source), Strided::of_mut(&mut rounded.words), rounded.units.row_mut(0));
         simd.compiled(
             #[inline(always)]
             || {
@@ -136,6 +135,7 @@ impl Rounded {
                 }
             },
         );
+        rounded
     }
 }
 

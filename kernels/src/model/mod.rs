@@ -22,11 +22,10 @@ pub enum ModelKind {
     Gaussian,
 }
 
-/// The arithmetic of a model's matrix products. Weights, activations and Adam are f32 under either.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+/// The arithmetic of a trained model's matrix products. Training is always in f32.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Precision {
     /// Fused multiply-adds of f32.
-    #[default]
     F32,
     /// Both factors are rounded to 16-bit integers. Only the CPU back end has it.
     Int16,
@@ -175,7 +174,7 @@ impl Model {
         Self { shape, parameters, precision: Precision::F32, train_loss: None, val_loss: None }
     }
 
-    /// The same model, predicting in `precision`. One that is read from a file predicts in f32.
+    /// The same model, predicting in `precision`. Any other predicts in f32.
     pub fn with_precision(self, precision: Precision) -> Self {
         Self { precision, ..self }
     }

@@ -27,6 +27,12 @@ pub(crate) trait Isa: pulp::Simd {
         }
     }
 
+    /// Limits to ±`bound`. What becomes of a NaN depends on the instruction set.
+    #[inline(always)]
+    fn clamp(self, values: Self::f32s, bound: f32) -> Self::f32s {
+        self.max_f32s(self.min_f32s(values, self.splat_f32s(bound)), self.splat_f32s(-bound))
+    }
+
     /// Begins to fetch a value into the cache.
     #[inline(always)]
     fn prefetch(self, _value: &f32) {}

@@ -108,13 +108,6 @@ impl<S: Simd> F32s<S> {
         Self(self.0, self.0.abs_f32s(self.1))
     }
 
-    /// Limits to ±`bound`. What becomes of a NaN depends on the instruction set.
-    #[inline(always)]
-    pub fn clamp_number(self, bound: f32) -> Self {
-        let simd = self.0;
-        Self(simd, simd.max_f32s(simd.min_f32s(self.1, simd.splat_f32s(bound)), simd.splat_f32s(-bound)))
-    }
-
     /// Horner's rule, with the highest power first.
     #[inline(always)]
     fn polynomial<const N: usize>(self, coefficients: [f32; N]) -> Self {

@@ -12,6 +12,12 @@ use super::{InstructionSet, Isa, MAX_LANES, Token};
 
 impl Isa for V4 {
     #[inline(always)]
+    fn clamp(self, values: Self::f32s, bound: f32) -> Self::f32s {
+        // The lesser magnitude, with the sign of the first.
+        cast(self.avx512dq._mm512_range_ps::<0b0010>(cast(values), self.avx512f._mm512_set1_ps(bound)))
+    }
+
+    #[inline(always)]
     fn prefetch(self, value: &f32) {
         V3::prefetch(*self, value);
     }

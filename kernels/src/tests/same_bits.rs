@@ -9,7 +9,6 @@ fn everything(set: InstructionSet, threads: usize, precision: Precision) -> Stri
     let env = Env::Uav(Uav { wind_amp: 12.0, ..Uav::default() });
     let small = Training {
         env,
-        precision,
         hidden: if precision == Precision::F32 { 21 } else { 35 },
         latent: if precision == Precision::F32 { 3 } else { 17 },
         train_episodes: 20,
@@ -38,7 +37,8 @@ fn everything(set: InstructionSet, threads: usize, precision: Precision) -> Stri
     let cells = cells.map(|(estimator, episodes)| Cell { episodes, estimator, link: lossy, forecast: true });
     rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(|| {
         let trained = engine.train(vec![small.into(), Training { model: ModelKind::Gaussian, ..small }.into()], &none);
-        let [mlp, gaussian] = [0, 1].map(|i| &trained[i].as_ref().unwrap().model);
+        let [mlp, gaussian] = [0, 1].map(|i| trained[i].as_ref().unwrap().model.clone().with_precision(precision));
+        let (mlp, gaussian) = (&mlp, &gaussian);
         let extras = Extras { episodes: true, by_age: true, envelope: false };
         let group =
             |(mode, model)| Group { mode, scenario, model: Some(model), cells: &cells, extras, calibration: None };

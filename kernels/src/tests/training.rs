@@ -67,24 +67,6 @@ fn gradients_match_finite_differences(engine: &dyn Engine) {
     }
 }
 
-#[test]
-fn int16_gradients_match_plain_f64_within_their_rounding() {
-    let sizes = [(128, 32, 256), (Shape::MAX_WIDTH, Shape::MAX_WIDTH, 19)];
-    let large = sizes.map(|(hidden, latent, rows)| (Training { hidden, latent, ..awkward()[1] }, rows));
-    for (training, rows) in awkward().into_iter().map(|training| (training, 150)).chain(large) {
-        let training = Training { precision: Precision::Int16, train_transitions: Some(rows), ..training };
-        let (shape, (data, _)) = (training.shape(), data(&training));
-        let start = widen(Model::initial(shape, training.seed).parameters());
-        let rows: Vec<_> = (0..data.len()).map(|row| data.row(row)).collect();
-        let (ours, exact) =
-            (first_gradient(&super::cpu(), training).unwrap(), reference::loss(shape, &start, &start, &rows).1);
-        for place in shape.layers().iter().flat_map(|layer| [layer.weights(), layer.biases()]) {
-            let apart = distance(&ours[place.clone()], &exact[place.clone()]);
-            assert!(apart < 2e-3, "{shape:?} {place:?}: {apart}");
-        }
-    }
-}
-
 fn updates_match_plain_f64(engine: &dyn Engine) {
     let default_sizes = Training { hidden: 128, latent: 32, ..awkward()[0] };
     for (i, training) in awkward().into_iter().chain([default_sizes]).enumerate() {

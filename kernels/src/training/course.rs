@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use super::checkpoint::Record;
 use super::{Checkpoint, EpochLoss, Schedule, TrainJob, Trained, Training, Transitions, debiased};
-use crate::model::Model;
+use crate::model::{Model, Precision};
 use crate::random::{Purpose, Stream};
 use crate::simd::InstructionSet;
 use crate::{Control, Error};
@@ -141,7 +141,7 @@ impl Course {
         if last {
             let [parameters, ..] = stack.state(member)?;
             let train_loss = self.record.epochs.last().map(|epoch| epoch.train_loss);
-            let model = Model { shape, parameters, precision: self.training.precision, train_loss, val_loss };
+            let model = Model { shape, parameters, precision: Precision::F32, train_loss, val_loss };
             let model = if model.diverged() { Model::wreck(shape) } else { model };
             return Ok(Some(Trained { model, epochs: self.record.epochs.clone() }));
         }

@@ -11,7 +11,7 @@ pub(crate) use course::{Course, Leg, Stack, Update, drive};
 pub(crate) use data::Transitions;
 
 use crate::episodes::Behaviour;
-use crate::model::{Model, ModelKind, Precision, Shape};
+use crate::model::{Model, ModelKind, Shape};
 use crate::plant::Env;
 
 /// Adam's decay rates, and the term that keeps its quotient finite.
@@ -59,8 +59,6 @@ pub struct Training {
     pub hidden: usize,
     /// Components of the latent state.
     pub latent: usize,
-    /// The arithmetic of its products.
-    pub precision: Precision,
     /// Passes over the data; 0 leaves the model untrained.
     pub epochs: usize,
     /// Transitions an update; the last batch of an epoch may be short.
@@ -88,7 +86,6 @@ impl Default for Training {
             model: ModelKind::Mlp,
             hidden: 128,
             latent: 32,
-            precision: Precision::F32,
             epochs: 150,
             batch: 256,
             lr: 1e-3,

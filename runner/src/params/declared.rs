@@ -62,8 +62,8 @@ parameters! {
     Hidden "hidden": WIDTH, int(128), feeds = &[Model];
     /// Size of the latent state.
     Latent "latent": WIDTH, int(32), feeds = &[Model];
-    /// The arithmetic of the model's products, in training and in use. "int16" is faster, on the `cpu` back end only.
-    Precision "precision": Kind::Word(&["f32", "int16"]), word("f32"), feeds = &[Model, Scenario];
+    /// The arithmetic of the trained model's products. "int16" is faster, on the `cpu` back end only; training stays f32.
+    Precision "precision": Kind::Word(&["f32", "int16"]), word("f32"), feeds = &[Scenario];
     /// What acts in the training and calibration episodes: the controller, uniform random actions, or a PPO agent.
     Behaviour "behaviour": BEHAVIOUR, Unset::ByPlant(|plant| Value::Word(if plant.controlled { "pd" } else { "random" })),
         feeds = &[Model, Calibration], used = RECORDED;

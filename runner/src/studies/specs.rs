@@ -61,7 +61,7 @@ fn kind(cell: &Cell) -> ModelKind {
     if cell.is(Param::Model, "gaussian") { ModelKind::Gaussian } else { ModelKind::Mlp }
 }
 
-/// The arithmetic of a cell's model. A model's file does not say.
+/// The arithmetic that a cell's model predicts in.
 pub fn precision(cell: &Cell) -> Precision {
     if cell.is(Param::Precision, "int16") { Precision::Int16 } else { Precision::F32 }
 }
@@ -85,7 +85,6 @@ pub fn training(cell: &Cell) -> Training {
         model: kind(cell),
         hidden: cell.int(Param::Hidden),
         latent: cell.int(Param::Latent),
-        precision: precision(cell),
         epochs: cell.int(Param::Epochs),
         batch: cell.int(Param::Batch),
         lr: cell.real(Param::Lr),

@@ -1,4 +1,4 @@
-//! The two kinds of product that layers need, in either precision.
+//! A layer's weights as the right factor of products, in either precision.
 
 use std::cell::RefCell;
 
@@ -6,16 +6,16 @@ use super::matrix::Matrix;
 use super::product::{Finish, Left, Right, Start, product};
 use super::rounded::{Rounded, words};
 use crate::model::Precision;
-use crate::simd::{Isa, MAX_LANES};
+use crate::simd::{InstructionSet, Isa, MAX_LANES, with_isa};
 
 thread_local! {
-    /// The factors that are rounded for one product only. They keep their memory from one to the next.
-    static SCRATCH: RefCell<[Rounded; 2]> = RefCell::default();
+    /// The left factor of a rounded product. It keeps its memory from one to the next.
+    static SCRATCH: RefCell<Rounded> = RefCell::default();
 }
 
 /// A right factor that serves many products: a layer's weights, or their transpose.
 pub(crate) struct Weights {
-    /// A row for each input, and perhaps a row of biases. [`Weights::round`] must follow each change.
+    /// A row for each input, and perhaps a row of biases. Only those in f32 may change.
     pub values: Matrix,
     inputs: usize,
     rounded: Option<Rounded>,
@@ -25,15 +25,9 @@ impl Weights {
     pub fn new(values: Matrix, inputs: usize, precision: Precision) -> Self {
         // So few inputs would each take a word of their own, and gain nothing. The raw observation thus stays exact.
         let rounds = precision == Precision::Int16 && inputs > MAX_LANES;
-        let mut weights = Self { values, inputs, rounded: rounds.then(Rounded::default) };
-        crate::simd::with_isa!(crate::InstructionSet::best(), simd => weights.round(simd));
-        weights
-    }
-
-    pub fn round<S: Isa>(&mut self, simd: S) {
-        if let Some(rounded) = &mut self.rounded {
-            rounded.take_columns(simd, &self.values, self.inputs, self.values.columns());
-        }
+        let rounded =
+            rounds.then(|| with_isa!(InstructionSet::best(), simd => Rounded::of_columns(simd, &values, inputs)));
+        Self { values, inputs, rounded }
     }
 
     /// Multiplies the first `rows` rows of `input` by the weights.
@@ -43,7 +37,7 @@ impl Weights {
             let right = Right { values: &self.values, bias, units: None };
             return product(simd, Left::plain(input, rows, self.inputs), right, start, (out, 0), finish);
         };
-        SCRATCH.with_borrow_mut(|[inputs, _]| {
+        SCRATCH.with_borrow_mut(|inputs| {
             inputs.take_rows(simd, input, rows, self.inputs);
             let right = Right { values: &weights.words, bias, units: Some([&inputs.units, &weights.units]) };
             product(simd, Left::plain(&inputs.words, rows, words(self.inputs)), right, start, (out, 0), finish);
@@ -51,42 +45,9 @@ impl Weights {
     }
 }
 
-/// The gradient of a layer's weights and then of its biases, from `rows` rows of its input and of the gradient at its
-/// output.
-pub(super) fn weight_gradient<S: Isa>(
-    simd: S,
-    precision: Precision,
-    rows: usize,
-    [input, at_output]: [&Matrix; 2],
-    start: Start,
-    out: &mut Matrix,
-) {
-    let (inputs, exact) = (out.rows() - 1, Right { values: at_output, bias: &[], units: None });
-    product(simd, Left::ones(rows), exact, start, (out, inputs), Finish::Store);
-    // Rounding a factor costs about as much as multiplying it by a few rows.
-    if precision == Precision::F32 || rows.min(inputs).min(at_output.columns()) <= MAX_LANES {
-        return product(simd, Left::plain(input, rows, inputs).transposed(), exact, start, (out, 0), Finish::Store);
-    }
-    SCRATCH.with_borrow_mut(|[left, right]| {
-        left.take_columns(simd, input, rows, inputs);
-        right.take_columns(simd, at_output, rows, at_output.columns());
-        let right = Right { values: &right.words, bias: &[], units: Some([&left.units, &right.units]) };
-        product(
-            simd,
-            Left::plain(&left.words, words(rows), inputs).transposed(),
-            right,
-            start,
-            (out, 0),
-            Finish::Store,
-        );
-    });
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::InstructionSet;
-    use crate::simd::with_isa;
 
     fn filled(rows: usize, columns: usize, value: impl Fn(usize, usize) -> f32) -> Matrix {
         let mut matrix = Matrix::zeros(rows, columns);
