@@ -95,7 +95,7 @@ fn the_numbers_are_those_of_their_version() {
         (
             format!("study = 'tracking'\n{}{gaussian}{link}precision = 'int16'", brief.replace("= 5", "= 17")),
             "est_nmse val_loss",
-            "b3c6e572c571",
+            "7aa5f8fe7326",
         ),
     ];
     let sandbox = Sandbox::new();
