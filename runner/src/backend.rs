@@ -9,7 +9,7 @@ use wmsweep_kernels::{CpuEngine, Engine, Hardware, InstructionSet, NUMERICS_VERS
 
 use crate::error::{bad_input, refuse};
 use crate::identity::Numerics;
-use crate::machine::Seat;
+use crate::machine::NodeShare;
 
 /// What does the arithmetic.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
@@ -117,10 +117,10 @@ impl Backend {
     }
 
     /// Builds the engine for a process with this share of its machine.
-    pub fn open(self, seat: Seat) -> Result<Arc<dyn Engine>> {
+    pub fn open(self, node_share: NodeShare) -> Result<Arc<dyn Engine>> {
         match self {
             Backend::Cpu => Ok(Arc::new(CpuEngine::new(instruction_set()?))),
-            Backend::Torch(device) => torch(device, seat),
+            Backend::Torch(device) => torch(device, node_share),
         }
     }
 }
@@ -145,20 +145,20 @@ pub fn instruction_set() -> Result<InstructionSet> {
 }
 
 #[cfg(feature = "torch")]
-fn torch(device: Device, seat: Seat) -> Result<Arc<dyn Engine>> {
+fn torch(device: Device, node_share: NodeShare) -> Result<Arc<dyn Engine>> {
     use wmsweep_kernels::{Gpu, TorchEngine};
     let engine = match device {
         Device::Cpu => TorchEngine::on_cpu(instruction_set()?),
         Device::Cuda(index) => {
-            let gpu = index.map_or(Gpu::ForRank(seat.local_rank.unwrap_or(0)), Gpu::Exactly);
-            TorchEngine::on_gpu(gpu, seat.memory_beside(Hardware::TorchOnGpu), instruction_set()?)
+            let gpu = index.map_or(Gpu::ForRank(node_share.local_rank.unwrap_or(0)), Gpu::Exactly);
+            TorchEngine::on_gpu(gpu, node_share.memory_beside(Hardware::TorchOnGpu), instruction_set()?)
         }
     };
     Ok(Arc::new(engine.map_err(|error| bad_input(anyhow::anyhow!("{error} (on {})", crate::machine::host())))?))
 }
 
 #[cfg(not(feature = "torch"))]
-fn torch(_: Device, _: Seat) -> Result<Arc<dyn Engine>> {
+fn torch(_: Device, _: NodeShare) -> Result<Arc<dyn Engine>> {
     let build = crate::words::build_command(cfg!(feature = "mpi"), true);
     refuse!(
         "this wmsweep was built without the torch back end; in its source folder, `{build}` installs libtorch and builds it"

@@ -7,7 +7,7 @@ use wmsweep_kernels::Hardware;
 
 /// One process's share of its machine.
 #[derive(Clone, Copy)]
-pub struct Seat {
+pub struct NodeShare {
     /// Its CPUs.
     pub threads: usize,
     /// Its number among the processes of its job on this machine, if a launcher has given it one.
@@ -16,11 +16,11 @@ pub struct Seat {
     pub neighbours: usize,
 }
 
-impl Seat {
+impl NodeShare {
     /// The share of a process that is no rank of an MPI job.
-    pub fn alone() -> Seat {
+    pub fn alone() -> NodeShare {
         let step = |name| variable(&[name]).unwrap_or(1).max(1);
-        Seat {
+        NodeShare {
             threads: cpus(),
             local_rank: variable(&["OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "SLURM_LOCALID"]),
             neighbours: step("SLURM_STEP_NUM_TASKS").div_ceil(step("SLURM_STEP_NUM_NODES")),

@@ -13,7 +13,7 @@ use wmsweep_kernels::Engine;
 use crate::backend::{Backend, instruction_set};
 use crate::bench::{JOBS, Job};
 use crate::error::refuse;
-use crate::machine::{self, Seat};
+use crate::machine::{self, NodeShare};
 use crate::options::Options;
 
 #[derive(clap::Args)]
@@ -36,7 +36,7 @@ pub fn open(options: &Options) -> Result<(Backend, Arc<dyn Engine>)> {
     let options = options.layered(None)?;
     let backend = options.backend()?;
     machine::use_threads(options.threads_or(if backend.is_gpu() { machine::cpus() } else { 1 }));
-    Ok((backend, backend.open(Seat::alone())?))
+    Ok((backend, backend.open(NodeShare::alone())?))
 }
 
 impl Args {

@@ -11,7 +11,7 @@ use crate::backend::Backend;
 use crate::grid::{GridFile, Member, members};
 use crate::identity::Id;
 use crate::logging::warn_once;
-use crate::machine::{self, Seat};
+use crate::machine::{self, NodeShare};
 use crate::plan::estimate::{self, Estimate};
 use crate::plan::{Experiment, Sizing, Sweep, Task, cut_tasks};
 use crate::store::Store;
@@ -117,7 +117,7 @@ impl Plan {
         let (experiment, weights) = Experiment::asked(&file, &member.settings, backend)?;
         store.check_links(&experiment.freeze(GridFile::name_of(file.path())))?;
         // A login node may well lack the GPU that the job will have.
-        let engine = match backend.open(Seat::alone()) {
+        let engine = match backend.open(NodeShare::alone()) {
             Err(error) if backend.is_gpu() => {
                 warn_once(format!("the time is that of an assumed card, since none can be measured here: {error:#}"));
                 None

@@ -16,7 +16,7 @@ use crate::agents;
 use crate::backend::Backend;
 use crate::execute::{Call, stored_model};
 use crate::identity::Id;
-use crate::machine::Seat;
+use crate::machine::NodeShare;
 use crate::plan::Sweep;
 use crate::store::{RESULTS, Store, Survey};
 use crate::studies::Heading;
@@ -111,7 +111,7 @@ impl Args {
 fn recompute(sweep: &Sweep, store: &Store, survey: &Survey, sample: &[u32]) -> Result<Vec<String>> {
     let experiment = &sweep.experiment;
     let backend = Backend::of(&experiment.numerics).context("--sample 0 checks the files alone")?;
-    let engine = backend.open(Seat::alone())?;
+    let engine = backend.open(NodeShare::alone())?;
     let fields: Vec<Field> = experiment.grid.study.outcome().iter().map(Heading::field).collect();
     let mut differing = Vec::new();
     for cells in sample.chunks(CALL_CELLS) {

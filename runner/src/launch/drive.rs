@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow, ensure};
 use tracing::info;
 
 use super::start::{Scope, Started, start};
-use super::{Crew, Launcher, Request, Workers, execute};
+use super::{Launcher, Request, WorkerPool, Workers, execute};
 use crate::collect::collect;
 use crate::error::BadInput;
 use crate::execute::Executor;
@@ -38,8 +38,8 @@ pub(super) fn resumable(error: anyhow::Error, command: &str) -> anyhow::Error {
 
 /// Does what `request` asks with the processes that `launcher` has.
 pub(super) fn drive(request: &Request, launcher: &mut dyn Launcher) -> Result<Option<Finished>> {
-    let (began, seat) = (Instant::now(), launcher.seat());
-    let started = start(request, seat)?;
+    let (began, node_share) = (Instant::now(), launcher.node_share());
+    let started = start(request, node_share)?;
     let (experiment, run) = (Arc::clone(&started.sweep.experiment), started.run.clone());
     let rows = started.sweep.cells.rows.len();
     let work = || {
@@ -58,8 +58,8 @@ pub(super) fn drive(request: &Request, launcher: &mut dyn Launcher) -> Result<Op
             part_folder: started.part_folder(),
             engine: Arc::clone(&means.engine),
         };
-        let crew = Crew::new(executor, means.threads, seat, sweep.work.peak.0)?;
-        let mut workers = launcher.enlist(crew, &started)?;
+        let pool = WorkerPool::new(executor, means.threads, node_share, sweep.work.peak.0)?;
+        let mut workers = launcher.spawn_workers(pool, &started)?;
         finish(started, &mut *workers)
     };
     let collected = work().map_err(|error| resumable(error, &run.manifest.command))?;

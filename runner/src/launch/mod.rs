@@ -1,9 +1,9 @@
 //! Launching: who runs which task. Threads, MPI ranks and array tasks share one driver, one executor and one store.
 
-mod crew;
 mod drive;
 #[cfg(feature = "mpi")]
 mod mpi;
+mod pool;
 mod progress;
 mod schedule;
 mod series;
@@ -17,13 +17,13 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use tracing::warn;
 
-use crew::Crew;
 pub use drive::Finished;
+use pool::WorkerPool;
 use schedule::execute;
 pub use share::{Share, TaskOf};
 
 use crate::execute::Ending;
-use crate::machine::{Seat, variable};
+use crate::machine::{NodeShare, variable};
 use crate::options::Options;
 use crate::plan::Task;
 
@@ -75,22 +75,22 @@ trait Workers {
 /// The processes of a job, as the one that leads them sees it.
 trait Launcher {
     /// The leader's share of its machine.
-    fn seat(&self) -> Seat;
+    fn node_share(&self) -> NodeShare;
 
-    /// All workers of the job, the leader's own `crew` among them.
-    fn enlist(&mut self, crew: Crew, started: &start::Started) -> Result<Box<dyn Workers + '_>>;
+    /// All workers of the job, the leader's own `pool` among them.
+    fn spawn_workers(&mut self, pool: WorkerPool, started: &start::Started) -> Result<Box<dyn Workers + '_>>;
 }
 
 /// A process on its own.
 struct Alone;
 
 impl Launcher for Alone {
-    fn seat(&self) -> Seat {
-        Seat::alone()
+    fn node_share(&self) -> NodeShare {
+        NodeShare::alone()
     }
 
-    fn enlist(&mut self, crew: Crew, _: &start::Started) -> Result<Box<dyn Workers + '_>> {
-        Ok(Box::new(crew))
+    fn spawn_workers(&mut self, pool: WorkerPool, _: &start::Started) -> Result<Box<dyn Workers + '_>> {
+        Ok(Box::new(pool))
     }
 }
 

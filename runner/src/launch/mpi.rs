@@ -18,11 +18,11 @@ use tracing::{debug, error, info};
 
 use super::series::drive_all;
 use super::start::{Means, Scope, Started};
-use super::{Crew, Finished, Launcher, Report, Request, Workers};
+use super::{Finished, Launcher, Report, Request, WorkerPool, Workers};
 use crate::backend::Backend;
 use crate::error::bad_input;
 use crate::execute::{Ending, Executor};
-use crate::machine::Seat;
+use crate::machine::NodeShare;
 use crate::options::Options;
 use crate::plan::{Experiment, Task};
 use crate::store::{Frozen, Store};
@@ -70,7 +70,7 @@ enum Answer {
 /// This rank's end of the job.
 struct World {
     ranks: SimpleCommunicator,
-    seat: Seat,
+    node_share: NodeShare,
     /// Tasks that other ranks have not answered for.
     outstanding: usize,
 }
@@ -78,7 +78,7 @@ struct World {
 /// Takes part in the job that a launcher has started.
 pub fn run(request: &Request) -> Result<Vec<Finished>> {
     let (universe, _) = mpi::initialize_with_threading(mpi::Threading::Funneled).context("MPI was started twice")?;
-    let mut world = World { seat: seat(&universe.world()), ranks: universe.world(), outstanding: 0 };
+    let mut world = World { node_share: node_share(&universe.world()), ranks: universe.world(), outstanding: 0 };
     if world.ranks.rank() != LEADER {
         // The leader reports every error, and its exit status is the job's.
         world.serve(request.flags);
@@ -94,7 +94,7 @@ pub fn run(request: &Request) -> Result<Vec<Finished>> {
 }
 
 /// This rank's share of its node: each CPU is divided among the ranks that may run on it.
-fn seat(world: &SimpleCommunicator) -> Seat {
+fn node_share(world: &SimpleCommunicator) -> NodeShare {
     let node = world.split_shared(world.rank());
     let (mine, neighbours) = (machine::affinity(), node.size() as usize);
     let mut all = vec![0u8; mine.len() * neighbours];
@@ -103,7 +103,7 @@ fn seat(world: &SimpleCommunicator) -> Seat {
     let shares: Vec<_> = (0..mine.len()).filter(|&cpu| mine[cpu] == 1).map(|cpu| 1.0 / claims(cpu)).collect();
     let share = (shares.iter().sum::<f64>() + 1e-9) as usize;
     let allocated = machine::variable(&["SLURM_CPUS_ON_NODE"]).map_or(usize::MAX, |cpus| cpus / neighbours);
-    Seat {
+    NodeShare {
         threads: share.min(allocated).min(machine::cpus()).max(1),
         local_rank: Some(node.rank() as usize),
         neighbours,
@@ -133,28 +133,28 @@ impl World {
 
     /// The life of every rank but the leader.
     fn serve(&self, flags: Options) {
-        let (mut crew, mut told, mut nap) = (None::<Crew>, false, SHORT_NAP);
+        let (mut pool, mut told, mut nap) = (None::<WorkerPool>, false, SHORT_NAP);
         loop {
-            match (self.poll().map(|(_, order)| order), &mut crew) {
+            match (self.poll().map(|(_, order)| order), &mut pool) {
                 (Some(Order::Start(briefing)), _) => match self.muster(*briefing, flags) {
                     Ok((mustered, threads)) => {
                         self.send(LEADER, &Answer::Ready { slots: mustered.slots(), threads });
-                        crew = Some(mustered);
+                        pool = Some(mustered);
                     }
                     Err(error) => {
                         let cause = format!("rank {} on {}: {error:#}", self.ranks.rank(), machine::host());
                         self.send(LEADER, &Answer::Unable(shortened(cause)));
                     }
                 },
-                (Some(Order::Do(id, task)), Some(crew)) => crew.assign(id, &task),
-                (Some(Order::Stop), Some(crew)) => crew.stop(),
+                (Some(Order::Do(id, task)), Some(pool)) => pool.assign(id, &task),
+                (Some(Order::Stop), Some(pool)) => pool.stop(),
                 (Some(Order::Leave), _) => return,
                 (_, None) => sleep(SHORT_NAP),
-                (None, Some(crew)) => {
+                (None, Some(pool)) => {
                     // An answer to a report comes at once or not for long, so the naps grow.
                     nap = (nap + nap / 8).min(LONG_NAP);
                     if let Some(Report::Ended(id, ending)) =
-                        crew.next_report(if crew.has_room() { nap } else { LONG_NAP })
+                        pool.next_report(if pool.has_room() { nap } else { LONG_NAP })
                     {
                         let ending = match ending {
                             Ending::Failed(cause) => Ending::Failed(shortened(cause)),
@@ -166,7 +166,7 @@ impl World {
                     }
                     if signals::received() && !std::mem::replace(&mut told, true) {
                         // A launcher may follow TERM with KILL within a second, so don't wait for the order.
-                        crew.stop();
+                        pool.stop();
                         self.send(LEADER, &Answer::Report(Report::Signalled));
                     }
                 }
@@ -174,7 +174,7 @@ impl World {
         }
     }
 
-    fn muster(&self, briefing: Briefing, flags: Options) -> Result<(Crew, usize)> {
+    fn muster(&self, briefing: Briefing, flags: Options) -> Result<(WorkerPool, usize)> {
         let Briefing { dir, token, frozen, options, backend, peak_bytes, part_folder } = briefing;
         ensure!(
             token.exists(),
@@ -182,7 +182,8 @@ impl World {
             dir.display()
         );
         ensure!(backend.numerics() == frozen.numerics, "it runs another version of wmsweep than rank 0");
-        let means = Means::new(Options { threads: flags.threads.or(options.threads), ..options }, backend, self.seat)?;
+        let means =
+            Means::new(Options { threads: flags.threads.or(options.threads), ..options }, backend, self.node_share)?;
         let (rank, engine) = (self.ranks.rank(), means.engine.describe());
         debug!("rank {rank} on {}: {} on {engine}", machine::host(), counted(means.threads, "thread"));
         let executor = Executor {
@@ -191,7 +192,7 @@ impl World {
             part_folder: part_folder.unwrap_or_else(Store::new_part_folder),
             engine: means.engine,
         };
-        Ok((Crew::new(executor, means.threads, self.seat, peak_bytes)?, means.threads))
+        Ok((WorkerPool::new(executor, means.threads, self.node_share, peak_bytes)?, means.threads))
     }
 }
 
@@ -209,11 +210,11 @@ impl Drop for World {
 }
 
 impl Launcher for World {
-    fn seat(&self) -> Seat {
-        self.seat
+    fn node_share(&self) -> NodeShare {
+        self.node_share
     }
 
-    fn enlist(&mut self, crew: Crew, started: &Started) -> Result<Box<dyn Workers + '_>> {
+    fn spawn_workers(&mut self, pool: WorkerPool, started: &Started) -> Result<Box<dyn Workers + '_>> {
         let token = started.store.leave_token()?;
         token.path().to_str().context("under MPI, --out must be a UTF-8 path").map_err(bad_input)?;
         self.send_to_all(&Order::Start(Box::new(Briefing {
@@ -226,7 +227,7 @@ impl Launcher for World {
             part_folder: matches!(started.scope, Scope::Slice(..)).then(|| started.part_folder()),
         })));
 
-        let (mut slots, mut threads) = (vec![(LEADER, crew.slots())], vec![started.means.threads]);
+        let (mut slots, mut threads) = (vec![(LEADER, pool.slots())], vec![started.means.threads]);
         let (mut unable, mut early) = (Vec::new(), Vec::new());
         while slots.len() + unable.len() < self.ranks.size() as usize {
             match self.poll() {
@@ -251,14 +252,14 @@ impl Launcher for World {
         let rounds = 0..slots.iter().map(|&(_, count)| count).max().unwrap_or(0);
         let round = |round| slots.iter().filter(move |&&(_, count)| round < count).map(|&(rank, _)| rank);
         let free: VecDeque<_> = rounds.flat_map(round).collect();
-        Ok(Box::new(Ranks { world: self, crew, slots: free.len(), free, early }))
+        Ok(Box::new(Ranks { world: self, pool, slots: free.len(), free, early }))
     }
 }
 
 /// All ranks as workers.
 struct Ranks<'a> {
     world: &'a mut World,
-    crew: Crew,
+    pool: WorkerPool,
     slots: usize,
     /// A rank for each slot that has no task.
     free: VecDeque<Rank>,
@@ -279,7 +280,7 @@ impl Workers for Ranks<'_> {
         let rank = self.free.pop_front().expect("tasks are assigned only while there is room");
         debug!("task {id} goes to rank {rank}");
         if rank == LEADER {
-            self.crew.assign(id, task);
+            self.pool.assign(id, task);
         } else {
             self.world.outstanding += 1;
             self.world.send(rank, &Order::Do(id, task.clone()));
@@ -287,7 +288,7 @@ impl Workers for Ranks<'_> {
     }
 
     fn next_report(&mut self, wait: Duration) -> Option<Report> {
-        let mut own = |wait| Some((LEADER, self.crew.next_report(wait)?));
+        let mut own = |wait| Some((LEADER, self.pool.next_report(wait)?));
         let (rank, report) =
             self.early.pop().map(|report| (LEADER, report)).or_else(|| own(Duration::ZERO)).or_else(|| {
                 match self.world.poll() {
@@ -303,7 +304,7 @@ impl Workers for Ranks<'_> {
     }
 
     fn stop(&mut self) {
-        self.crew.stop();
+        self.pool.stop();
         self.world.send_to_all(&Order::Stop);
     }
 }

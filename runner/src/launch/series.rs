@@ -31,11 +31,11 @@ pub(super) fn drive_all(request: &Request, launcher: &mut dyn Launcher) -> Resul
     };
     let parts: Vec<Request> = members(&request.grid, &request.settings, request.flags)?.into_iter().map(part).collect();
     for part in &parts {
-        check(part, &GridFile::read(&part.grid)?, launcher.seat())?;
+        check(part, &GridFile::read(&part.grid)?, launcher.node_share())?;
     }
     // All gates are then registered before there is any result, and a run that was never reached shows as unfinished.
     for part in &parts {
-        let command = start(part, launcher.seat())?.run.manifest.command;
+        let command = start(part, launcher.node_share())?.run.manifest.command;
         signals::check().map_err(|stop| resumable(stop.into(), &command))?;
     }
     let mut finished = Vec::new();

@@ -12,7 +12,7 @@ use crate::backend::{Backend, Device};
 use crate::error::bad_input;
 use crate::grid::GridFile;
 use crate::logging::warn_once;
-use crate::machine::{self, Seat};
+use crate::machine::{self, NodeShare};
 use crate::options::Options;
 use crate::plan::{Experiment, Sweep, cut_slices};
 use crate::signals::abandonable;
@@ -47,46 +47,48 @@ pub enum Scope {
 
 impl Means {
     /// Builds the engine, and sizes the pool that plans and collects.
-    pub fn new(options: Options, backend: Backend, seat: Seat) -> Result<Means> {
-        let threads = options.threads_or(seat.threads);
+    pub fn new(options: Options, backend: Backend, node_share: NodeShare) -> Result<Means> {
+        let threads = options.threads_or(node_share.threads);
         machine::use_threads(threads);
-        warn_of_idle_gpus(backend, seat);
-        Ok(Means { options, backend, engine: backend.open(seat)?, threads })
+        warn_of_idle_gpus(backend, node_share);
+        Ok(Means { options, backend, engine: backend.open(node_share)?, threads })
     }
 }
 
 /// The first process on each node speaks for it.
-fn warn_of_idle_gpus(backend: Backend, seat: Seat) {
+fn warn_of_idle_gpus(backend: Backend, node_share: NodeShare) {
     let (used, advice) = match backend {
-        Backend::Torch(Device::Cuda(None)) => (seat.neighbours, "a task uses one, so ask for as many tasks as GPUs"),
+        Backend::Torch(Device::Cuda(None)) => {
+            (node_share.neighbours, "a task uses one, so ask for as many tasks as GPUs")
+        }
         Backend::Torch(Device::Cuda(Some(_))) => (1, "with --device cuda, each task takes its own"),
         _ => (0, "--device cuda uses one a task"),
     };
     let allocated = machine::allocated_gpus();
-    if allocated > used && seat.local_rank.unwrap_or(0).is_multiple_of(seat.neighbours) {
+    if allocated > used && node_share.local_rank.unwrap_or(0).is_multiple_of(node_share.neighbours) {
         let (gpus, host) = (counted(allocated, "GPU"), machine::host());
         warn_once(format!("this job has {gpus} on {host} and leaves {} idle; {advice}", allocated - used));
     }
 }
 
 /// Starts the run that `request` asks for, or joins the one that its array has frozen.
-pub fn start(request: &Request, mut seat: Seat) -> Result<Started> {
+pub fn start(request: &Request, mut node_share: NodeShare) -> Result<Started> {
     let file = GridFile::read(&request.grid);
-    seat.local_rank = seat.local_rank.or(request.share.as_ref().map(|share| share.index));
+    node_share.local_rank = node_share.local_rank.or(request.share.as_ref().map(|share| share.index));
     let Some(share) = request.share.as_ref().filter(|share| share.job.is_some()) else {
-        return from_file(request, &file?, seat, None);
+        return from_file(request, &file?, node_share, None);
     };
     let store = Store::look(&request.out)?;
     let [array, next] = share.arrays(&store, &(request.grid.to_string_lossy(), &request.settings))?;
-    let Some(plan) = array.plan()? else { return from_file(request, &file?, seat, Some(array)) };
+    let Some(plan) = array.plan()? else { return from_file(request, &file?, node_share, Some(array)) };
     if share.came_after(&array)? {
         let file = file?;
         let unchanged = file.grid(&request.settings)?.0.freeze() == store.run_in(&plan.run)?.frozen.grid;
-        return from_file(request, &file, seat, Some(if unchanged { array } else { next }));
+        return from_file(request, &file, node_share, Some(if unchanged { array } else { next }));
     }
     // The grid file may have been edited, broken or removed since: it no longer matters.
     let options = request.flags.layered(file.ok().as_ref()).or_else(|_| request.flags.layered(None))?;
-    join(store.writable()?, options, seat, share, &array, plan)
+    join(store.writable()?, options, node_share, share, &array, plan)
 }
 
 /// A run that nothing stands in the way of, and of which nothing is written yet.
@@ -98,21 +100,21 @@ pub(super) struct Checked {
     means: Means,
 }
 
-pub(super) fn check(request: &Request, file: &GridFile, seat: Seat) -> Result<Checked> {
+pub(super) fn check(request: &Request, file: &GridFile, node_share: NodeShare) -> Result<Checked> {
     let options = request.flags.layered(Some(file))?;
     let backend = options.backend()?;
     let (experiment, weights) = Experiment::asked(file, &request.settings, backend)?;
     let frozen = experiment.freeze(GridFile::name_of(&request.grid));
     let store = Store::look(&request.out)?;
     store.check_links(&frozen)?;
-    let means = Means::new(options, backend, seat)?;
+    let means = Means::new(options, backend, node_share)?;
     let sweep = abandonable(|| Sweep::asked(file, experiment))?;
     sweep.check_memory()?;
     Ok(Checked { sweep, frozen, weights, store, means })
 }
 
-fn from_file(request: &Request, file: &GridFile, seat: Seat, array: Option<Array>) -> Result<Started> {
-    let Checked { sweep, frozen, weights, store, means } = check(request, file, seat)?;
+fn from_file(request: &Request, file: &GridFile, node_share: NodeShare, array: Option<Array>) -> Result<Started> {
+    let Checked { sweep, frozen, weights, store, means } = check(request, file, node_share)?;
     let (whole, flags) = (request.whole.unwrap_or(request), means.options.flags(file)?);
     let (command, paths) = continuing_command(whole, flags).map_err(bad_input)?;
     let begin = |store: Store| {
@@ -150,20 +152,27 @@ fn from_file(request: &Request, file: &GridFile, seat: Seat, array: Option<Array
     };
     if plan.run != run.frozen.folder_name() {
         store.point_at(&store.run_in(&plan.run)?)?;
-        return join(store, means.options, seat, share, &array, plan);
+        return join(store, means.options, node_share, share, &array, plan);
     }
     let slice = share.slice(&array)?;
     Ok(Started { sweep, store, run, means, scope: Scope::Slice(array, plan, slice) })
 }
 
-fn join(store: Store, options: Options, seat: Seat, share: &Share, array: &Array, plan: ArrayPlan) -> Result<Started> {
+fn join(
+    store: Store,
+    options: Options,
+    node_share: NodeShare,
+    share: &Share,
+    array: &Array,
+    plan: ArrayPlan,
+) -> Result<Started> {
     let run = store.run_in(&plan.run)?;
     info!("working from the grid that the array froze, {}", plan.run);
     let backend = match options.backend() {
         Ok(backend) if backend.numerics() == run.frozen.numerics => backend,
         _ => Backend::of(&run.frozen.numerics)?,
     };
-    let means = Means::new(options, backend, seat)?;
+    let means = Means::new(options, backend, node_share)?;
     let sweep = abandonable(|| Sweep::of(&run))?;
     sweep.check_memory()?;
     let array = array.in_store(&store);

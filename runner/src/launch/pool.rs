@@ -15,7 +15,7 @@ use tracing::info;
 
 use super::{Report, Workers};
 use crate::execute::Executor;
-use crate::machine::Seat;
+use crate::machine::NodeShare;
 use crate::plan::Task;
 use crate::words::counted;
 
@@ -23,7 +23,7 @@ use crate::words::counted;
 const LOOK_AGAIN: [Duration; 2] = [Duration::from_micros(50), Duration::from_millis(2)];
 
 /// A pool of threads with an executor.
-pub struct Crew {
+pub struct WorkerPool {
     shared: Arc<Shared>,
     reports: Receiver<Report>,
     slots: usize,
@@ -46,12 +46,12 @@ struct Queue {
     closed: bool,
 }
 
-impl Crew {
+impl WorkerPool {
     /// Starts `threads` threads. Fewer tasks than that run at once if the engine wants it so, or if the memory
-    /// of `seat` is too little for them. `peak_bytes` is what the largest cell or training needs.
-    pub fn new(executor: Executor, threads: usize, seat: Seat, peak_bytes: f64) -> Result<Crew> {
+    /// of `node_share` is too little for them. `peak_bytes` is what the largest cell or training needs.
+    pub fn new(executor: Executor, threads: usize, node_share: NodeShare, peak_bytes: f64) -> Result<WorkerPool> {
         let appetite = executor.engine.appetite();
-        let memory = seat.memory_beside(executor.experiment.numerics.hardware());
+        let memory = node_share.memory_beside(executor.experiment.numerics.hardware());
         let (fitting, wanted) = ((0.8 * memory / appetite.task_bytes(peak_bytes)) as usize, appetite.calls(threads));
         let slots = fitting.clamp(1, wanted);
         if slots < wanted {
@@ -67,7 +67,7 @@ impl Crew {
             entered.wait();
             worker.work();
         });
-        Ok(Crew { shared, reports, slots, assigned: 0, _pool: pool })
+        Ok(WorkerPool { shared, reports, slots, assigned: 0, _pool: pool })
     }
 }
 
@@ -103,7 +103,7 @@ impl Shared {
     }
 }
 
-impl Workers for Crew {
+impl Workers for WorkerPool {
     fn slots(&self) -> usize {
         self.slots
     }
@@ -129,7 +129,7 @@ impl Workers for Crew {
     }
 }
 
-impl Drop for Crew {
+impl Drop for WorkerPool {
     fn drop(&mut self) {
         self.stop();
         self.shared.queue().closed = true;
