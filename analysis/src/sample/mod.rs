@@ -7,6 +7,7 @@ mod axes;
 mod filter;
 mod gather;
 mod grouping;
+mod held;
 mod metric;
 mod reduce;
 mod scope;
@@ -15,6 +16,7 @@ mod totals;
 
 pub(crate) use gather::{Cell, Entry, Sample, SeedValue, Summaries};
 pub(crate) use grouping::Grouping;
+pub use held::Held;
 pub(crate) use metric::{Metric, State};
 pub use reduce::Reduce;
 pub use scope::Scope;

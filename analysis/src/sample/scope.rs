@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::{Grouping, Reduce, filter};
+use super::{Grouping, Held, Reduce, filter};
 use crate::error::refuse;
 use crate::table::{Factor, Key, Value, conventions};
 use crate::wording::{count, list};
@@ -16,6 +16,9 @@ pub struct Scope {
     /// Keep the rows where A=V, A=V1,V2, A!=V, A<V, A<=V, A>V or A>=V (repeat for more conditions)
     #[arg(long = "where", value_name = "CONDITION")]
     pub conditions: Vec<String>,
+    /// Further conditions, which the program made itself.
+    #[arg(skip)]
+    pub held: Vec<Held>,
     /// One output row for each value of these parameters, or `none` [default: all that vary but the seed]
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     pub by: Option<Vec<String>>,
@@ -68,6 +71,12 @@ impl<'a> Selection<'a> {
         }
         if table.rows() > 0 && selection.keep.as_ref().is_some_and(|keep| !keep.contains(&true)) {
             refuse!("no row meets {}; loosen --where", scope.conditions.join(" and "));
+        }
+        for held in &scope.held {
+            let (key, codes) = held.codes(table)?;
+            let mut wanted = vec![false; key.levels.len()];
+            codes.iter().for_each(|&code| wanted[code as usize] = true);
+            selection.restrict(&key, |code| wanted[code as usize]);
         }
         selection.drop_seedless_rows()?;
         Ok(selection)

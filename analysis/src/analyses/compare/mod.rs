@@ -11,7 +11,7 @@ use crate::math::describe::median;
 use crate::math::interval::{LOG, median_with_interval};
 use crate::math::paired::{Alternative, holm, sign_test, wilcoxon};
 use crate::output::{Builder, Output};
-use crate::sample::Tally;
+use crate::sample::{Held, Tally};
 use crate::wording::{count, rounded};
 use crate::{PerSeed, Result, Scope, Table};
 use bounds::Bounds;
@@ -32,6 +32,9 @@ pub struct Compare {
     /// The parameter and its two values, the baseline first
     #[arg(long, value_name = "A=V1,V2")]
     pub between: String,
+    /// The same as values, in place of `between`, where the program chose them itself.
+    #[arg(skip)]
+    pub sides: Option<Held>,
     /// The direction in which V2 was expected to differ, if that was settled beforehand
     #[arg(long, value_enum, default_value_t)]
     pub alternative: Alternative,

@@ -6,7 +6,7 @@ use super::{Compare, equal_budget};
 use crate::analyses::budget::refuse_unequal_budgets;
 use crate::error::refuse;
 use crate::expr::Expr;
-use crate::sample::{Cell, Metric, SeedValue, Selection, Tally};
+use crate::sample::{Cell, Held, Metric, SeedValue, Selection, Tally};
 use crate::table::{Key, split_record};
 use crate::wording::list;
 use crate::{Result, Table};
@@ -55,15 +55,12 @@ struct Sides {
 }
 
 impl Sides {
-    /// The cells of each side. A value may be compared with itself, so a cell can be on both.
-    fn split<'a, T>(&self, cells: &'a [T], row: impl Fn(&T) -> u32) -> [Vec<&'a T>; 2] {
-        self.codes.map(|code| cells.iter().filter(|cell| self.key.codes[row(cell) as usize] == code).collect())
-    }
-}
-
-impl<'a> Pairing<'a> {
-    pub fn new(compare: &'a Compare, table: &'a Table) -> Result<Self> {
-        let expr = Expr::parse(&compare.metric, table)?;
+    fn of(compare: &Compare, table: &Table) -> Result<Self> {
+        if let Some(sides) = &compare.sides {
+            let (key, codes) = sides.codes(table)?;
+            let Ok(codes) = codes.try_into() else { refuse!("the table lacks one side of {sides}") };
+            return Ok(Self { key, codes });
+        }
         let parts = compare.between.split_once('=').map(|(name, values)| (name, split_record(values)));
         let Some((name, [first, second])) = parts.as_ref().map(|(name, values)| (name, values.as_slice())) else {
             refuse!(
@@ -73,13 +70,27 @@ impl<'a> Pairing<'a> {
         };
         let key = table.factor(name)?;
         let codes = if table.rows() == 0 { [0; 2] } else { [key.find(first)?, key.find(second)?] };
+        Ok(Self { key, codes })
+    }
+
+    /// The cells of each side. A value may be compared with itself, so a cell can be on both.
+    fn split<'a, T>(&self, cells: &'a [T], row: impl Fn(&T) -> u32) -> [Vec<&'a T>; 2] {
+        self.codes.map(|code| cells.iter().filter(|cell| self.key.codes[row(cell) as usize] == code).collect())
+    }
+}
+
+impl<'a> Pairing<'a> {
+    pub fn new(compare: &'a Compare, table: &'a Table) -> Result<Self> {
+        let expr = Expr::parse(&compare.metric, table)?;
+        let Sides { key, codes } = Sides::of(compare, table)?;
         let mut selection = Selection::new(table, &compare.scope)?;
         selection.restrict(&key, |code| codes.contains(&code));
         let own = [vec![key.clone()], table.factors(&compare.along)?].concat();
         let by = selection.by(&own, expr.as_column().as_slice())?;
         let metric = Metric::new(&selection, &expr)?;
         let cells = selection.cells(&metric, &by, &own);
-        let labels = [first, second].map(|value| format!("{}={}", key.name, value.trim()));
+        let label = |code| if table.rows() == 0 { String::new() } else { Held::at(&key, [code]).to_string() };
+        let labels = codes.map(label);
         let sides = Sides { key, codes };
 
         let groups: Vec<Group> = match &compare.at_equal {
