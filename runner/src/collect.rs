@@ -196,6 +196,8 @@ impl Collector<'_> {
         let units = units
             .chain(headings.iter().map(|heading| (heading.name, heading.unit)))
             .filter(|(_, unit)| !unit.is_empty());
+        let meanings = parameters.iter().map(|param| (param.name(), param.declaration().help));
+        let mut meanings = meanings.chain(headings.iter().map(|heading| (heading.name, heading.help)));
         let object = |pairs: &mut dyn Iterator<Item = (&str, &str)>| -> Map<String, Json> {
             pairs.map(|(key, value)| (key.to_owned(), value.into())).collect()
         };
@@ -210,6 +212,8 @@ impl Collector<'_> {
             "parameters": parameters.iter().map(|param| param.name()).collect::<Vec<_>>(),
             "follows": object(&mut grid.followers().map(|(param, source)| (param.name(), source.name()))),
             "units": object(&mut { units }),
+            "meanings": object(&mut meanings),
+            "planned_rows": (table == RESULTS).then_some(self.sweep.cells.rows.len()),
         })
         .to_string()
     }

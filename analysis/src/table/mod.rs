@@ -57,6 +57,12 @@ pub struct About {
     pub follows: BTreeMap<String, String>,
     /// The unit of each column that has one.
     pub units: BTreeMap<String, String>,
+    /// What each column holds, in a sentence.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub meanings: BTreeMap<String, String>,
+    /// How many rows the run has once it is finished. A table with fewer is partial.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub planned_rows: Option<usize>,
     /// For per-seed values: the parameters that have no column, since they had one value throughout.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub fixed: BTreeMap<String, String>,
@@ -118,6 +124,9 @@ impl Table {
         let notes = about.notes.iter().map(|note| format!("Behind the per-seed values: {note}")).collect();
         let mut table = Self { columns: Vec::new(), rows: 0, about, notes };
         columns.into_iter().try_for_each(|(name, source)| table.push(name, source))?;
+        if let Some(planned) = table.about.planned_rows.filter(|&planned| planned > table.rows) {
+            table.notes.push(format!("The table is partial: it has {} of its run's {planned} rows.", table.rows));
+        }
         Ok(table)
     }
 
