@@ -2,14 +2,18 @@
 //!
 //! An agent takes seconds, so it is no task of its own: the first thread that needs it trains it, and others wait.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use anyhow::{Result, anyhow};
+use rayon::prelude::*;
 use tracing::debug;
 use wmsweep_kernels::{Activation, Agent, Error, InstructionSet, Memo, NUMERICS_VERSION, Ppo};
 
 use crate::identity::Id;
+use crate::params::Param;
+use crate::plan::Sweep;
 use crate::store::Store;
 
 /// More than the threads of a node have in use at once.
@@ -32,6 +36,28 @@ pub fn obtain(store: &Store, ppo: &Ppo, stop: &AtomicBool) -> Result<Arc<Agent>>
         let agent = Agent::train(ppo, InstructionSet::best(), stop)?;
         store.publish_agent(id, &agent.to_safetensors())?;
         Ok(agent)
+    })
+}
+
+/// The agent that a cell of `sweep` needs, if it needs one.
+pub fn of_cell(sweep: &Sweep, cell: u32) -> Option<Ppo> {
+    sweep.experiment.demand(&sweep.experiment.grid.cell(sweep.cells.points[cell as usize])).agent
+}
+
+/// The agents that `cells` need, by identity.
+pub fn needed(sweep: &Sweep, cells: impl Iterator<Item = u32>) -> BTreeMap<Id, Ppo> {
+    if !sweep.experiment.grid.has_word(Param::Behaviour, "ppo") {
+        return BTreeMap::new();
+    }
+    cells.filter_map(|cell| of_cell(sweep, cell)).map(|ppo| (id(&ppo), ppo)).collect()
+}
+
+/// Trains the agents of `sweep` that the store has lost since its cells were computed.
+pub fn restore(store: &Store, sweep: &Sweep) -> Result<()> {
+    let agents = needed(sweep, sweep.work.order.iter().copied());
+    agents.into_values().collect::<Vec<_>>().par_iter().try_for_each(|ppo| {
+        crate::signals::check()?;
+        obtain(store, ppo, &AtomicBool::new(false)).map(drop)
     })
 }
 

@@ -40,6 +40,11 @@ pub fn collect(sweep: &Sweep, store: &Store, run: &Run, survey: &Survey) -> Resu
     run.record_collection()
 }
 
+/// Whether a run's tables are intact.
+pub fn is_up_to_date(_: &Experiment, run: &Run) -> bool {
+    run.is_collected()
+}
+
 /// Writes the rows that are stored so far to `path`, and returns how many there are.
 pub fn collect_partial(sweep: &Sweep, run: &Run, survey: &Survey, path: &Path) -> Result<usize> {
     let stored = |row: &Row| survey.location(RESULTS, row.cell).is_some();

@@ -21,6 +21,7 @@ pub mod machine;
 pub mod options;
 pub mod params;
 pub mod plan;
+pub mod results;
 mod signals;
 pub mod store;
 pub mod studies;

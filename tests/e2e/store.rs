@@ -3,7 +3,7 @@
 use std::fs;
 
 use wmsweep::params::{Param, Unset};
-use wmsweep::store::open_results;
+use wmsweep::results::open_results;
 use wmsweep_kernels::Env;
 
 use crate::common::{SMALL, Sandbox, exits};
@@ -238,7 +238,7 @@ fn a_gate_added_or_changed_after_results_exist_is_post_hoc() {
         sandbox.write(file, format!("study = 'link'\n[grid]\nperiod = {periods}\n{}", gates.concat()));
         sandbox.ok(&format!("run {file} --out out"));
         let results = open_results(&sandbox.path("out"), None).unwrap().remove(0);
-        (results.post_hoc, results.withdrawn)
+        (results.post_hoc.iter().map(Option::is_some).collect::<Vec<_>>(), results.withdrawn)
     };
     assert_eq!(run("a.toml", "1", &[gate("first", "2")]), (vec![false], vec![]));
     assert_eq!(run("a.toml", "[1, 2]", &[gate("second", "3"), gate("first", "2.0")]).0, [true, false]);

@@ -5,6 +5,7 @@ mod figure;
 mod gate;
 mod keys;
 mod limit;
+mod post_hoc;
 mod target;
 mod verdict;
 
@@ -22,6 +23,7 @@ pub(crate) use figure::{HeatMap, Labels, Lines, Plot};
 pub use gate::Gate;
 use keys::{Keys, Parsed, from_keys};
 pub use limit::{Limit, Outcome};
+pub use post_hoc::{CellChange, ParameterChange, PostHoc};
 pub use verdict::Verdicts;
 
 /// What a grid asks of its results. The keys of each entry are its command's flags.
@@ -86,8 +88,8 @@ pub struct Results {
     pub extra: Vec<(String, PathBuf)>,
     /// What the grid registered.
     pub recipe: Recipe,
-    /// For each gate, whether it was added or changed after results existed.
-    pub post_hoc: Vec<bool>,
+    /// For each gate, why it is post hoc, if it is.
+    pub post_hoc: Vec<Option<PostHoc>>,
     /// The names of gates that were registered and have since been removed.
     pub withdrawn: Vec<String>,
     /// Opens the results of another run, by name.

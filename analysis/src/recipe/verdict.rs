@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::gate::{Case, Row};
-use super::{Gate, Outcome, Results};
+use super::{Gate, Outcome, PostHoc, Results};
 use crate::Result;
 use crate::output::{Builder, Output};
 use crate::wording::{count, list};
@@ -17,7 +17,7 @@ pub struct Verdicts<'a> {
 struct Verdict<'a> {
     run: &'a str,
     gate: &'a Gate,
-    post_hoc: bool,
+    post_hoc: Option<&'a PostHoc>,
     case: Case,
 }
 
@@ -62,7 +62,7 @@ impl<'a> Verdicts<'a> {
     pub fn new(runs: &'a [Results]) -> Self {
         let gates: Vec<_> = runs.iter().flat_map(|run| (0..run.recipe.gate.len()).map(move |at| (run, at))).collect();
         let judge = |&(run, index): &(&'a Results, usize)| {
-            let (gate, post_hoc) = (&run.recipe.gate[index], run.post_hoc.get(index) == Some(&true));
+            let (gate, post_hoc) = (&run.recipe.gate[index], run.post_hoc.get(index).and_then(Option::as_ref));
             gate.cases(run).into_iter().map(move |case| Verdict { run: &run.name, gate, post_hoc, case })
         };
         Self { runs, verdicts: gates.par_iter().flat_map_iter(judge).collect() }
@@ -110,7 +110,7 @@ impl<'a> Verdicts<'a> {
         builder.text("limit", |line| some(line.row.limit.to_string()));
         builder.float("margin", |line| line.row.limit.margin(line.row.value));
         builder.count("rows", |line| line.rows).for_scripts();
-        builder.flag("post_hoc", |line| line.verdict.post_hoc).if_any();
+        builder.flag("post_hoc", |line| line.verdict.post_hoc.is_some()).if_any();
         builder.text("cause", |line| line.cause.clone()).if_any();
         Ok(Output { table: builder.finish()?, notes: self.notes() })
     }
@@ -122,7 +122,7 @@ impl<'a> Verdicts<'a> {
         for verdicts in self.verdicts.chunk_by(|a, b| std::ptr::eq(a.gate, b.gate)) {
             let Verdict { run, gate, post_hoc, .. } = &verdicts[0];
             let name = format!("{}\"{}\"", of_run(run), gate.name());
-            notes.extend(post_hoc.then(|| format!("{name}: Post hoc: it was added or changed after results existed.")));
+            notes.extend(post_hoc.map(|reason| format!("{name}: Post hoc: {reason}")));
             for (index, Verdict { case, .. }) in verdicts.iter().enumerate() {
                 for note in &case.notes {
                     if !verdicts.iter().all(|verdict| verdict.case.notes.contains(note)) {

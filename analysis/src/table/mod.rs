@@ -60,6 +60,10 @@ pub struct About {
     /// What each column holds, in a sentence.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub meanings: BTreeMap<String, String>,
+    /// The columns that are null in some rows only because those were stored before the column existed, each with
+    /// the number of such rows.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub lacking: BTreeMap<String, usize>,
     /// How many rows the run has once it is finished. A table with fewer is partial.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub planned_rows: Option<usize>,
@@ -187,6 +191,17 @@ impl Table {
     /// Like [`Self::find`], but a name that the table lacks is an error with a did-you-mean.
     pub fn resolve(&self, name: &str) -> Result<&str> {
         Ok(&self.column(name)?.name)
+    }
+
+    /// How to recompute a column, if some rows were stored before it existed.
+    pub fn advice_on_lacking(&self, name: &str) -> Option<String> {
+        let name = self.find(name)?;
+        let rows = wording::count(*self.about.lacking.get(name)?, "row");
+        let run = self.about.name.as_deref().unwrap_or("NAME");
+        Some(format!(
+            "`{name}` is null in {rows} that an earlier wmsweep stored; `wmsweep collect DIR --run {run} --recompute` \
+             fills it in"
+        ))
     }
 
     /// A column as codes.

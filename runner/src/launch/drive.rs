@@ -8,11 +8,11 @@ use tracing::info;
 
 use super::start::{Scope, Started, start};
 use super::{Launcher, Request, WorkerPool, Workers, execute};
-use crate::collect::collect;
-use crate::error::BadInput;
+use crate::collect::{collect, is_up_to_date};
+use crate::error::{BadInput, bad_input};
 use crate::execute::Executor;
 use crate::plan::{Experiment, Pending, Sizing, cut_tasks};
-use crate::store::{Run, Store, Survey};
+use crate::store::{Run, Store, Survey, advice_on_denial};
 use crate::words::{count, counted};
 
 /// Work that is found missing again after so many passes is being lost as fast as it is done.
@@ -32,6 +32,9 @@ pub struct Finished {
 pub(super) fn resumable(error: anyhow::Error, command: &str) -> anyhow::Error {
     if error.is::<BadInput>() {
         return error;
+    }
+    if let Some(advice) = advice_on_denial(&error) {
+        return bad_input(anyhow!("{error:#}; {advice}"));
     }
     anyhow!("{error:#}\nAll finished work is stored. To continue:\n  {command}")
 }
@@ -107,7 +110,8 @@ fn finish(started: Started, workers: &mut dyn Workers) -> Result<bool> {
     for pass in 0.. {
         let pending = sweep.pending(&store, &survey, sweep.all())?;
         if pending.is_empty() {
-            if pass > 0 || !run.is_collected() {
+            crate::agents::restore(&store, &sweep)?;
+            if pass > 0 || !is_up_to_date(&sweep.experiment, &run) {
                 collect(&sweep, &store, &run, &survey)?;
             } else {
                 info!("nothing to do: everything is stored and collected");

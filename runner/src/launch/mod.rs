@@ -5,6 +5,7 @@ mod drive;
 mod mpi;
 mod pool;
 mod progress;
+mod recompute;
 mod schedule;
 mod series;
 mod share;
@@ -19,6 +20,7 @@ use tracing::warn;
 
 pub use drive::Finished;
 use pool::WorkerPool;
+pub use recompute::recompute;
 use schedule::execute;
 pub use share::{Share, TaskOf};
 

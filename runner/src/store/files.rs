@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use rustix::io::Errno;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tempfile::NamedTempFile;
@@ -42,6 +43,17 @@ impl WriteError {
     pub fn is_full(&self) -> bool {
         matches!(self.source.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded)
     }
+}
+
+/// What to do about an error if its cause is a lack of permission, which no second try gets past.
+pub fn advice_on_denial(error: &anyhow::Error) -> Option<&'static str> {
+    // The errors of tasks arrive as text, since they may come from another process.
+    let message = format!("{error:#}");
+    let is_denied = [Errno::ACCESS, Errno::PERM, Errno::ROFS].iter().any(|errno| message.contains(&errno.to_string()));
+    is_denied.then_some(
+        "running again will not help until you may read and write there. Ask its owner for that (`chmod -R g+rwX` \
+         shares a folder with its group), or choose another output folder",
+    )
 }
 
 fn beside(path: &Path) -> io::Result<(tempfile::Builder<'static, 'static>, &Path)> {

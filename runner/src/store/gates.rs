@@ -9,9 +9,9 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
-use wmsweep_analysis::Recipe;
+use wmsweep_analysis::{PostHoc, Recipe};
 
-use super::{RESULTS, Run, Store, files};
+use super::{Frozen, RESULTS, Run, Store, Survey, files};
 use crate::identity::Id;
 
 #[derive(Serialize, Deserialize)]
@@ -32,7 +32,7 @@ pub struct RunResults {
     /// The gates, figures and steps of the grid as it was last started.
     pub recipe: Recipe,
     /// For each gate, whether it was added or changed after there were results.
-    pub post_hoc: Vec<bool>,
+    pub post_hoc: Vec<Option<PostHoc>>,
     /// The gates that were registered in time and have since been removed, by name.
     pub withdrawn: Vec<String>,
 }
@@ -78,7 +78,9 @@ impl Store {
 
     /// Registers the gates of the grid called `name` that are new. `all_stored` says that its cells all have results,
     /// under whatever name they were computed.
-    pub fn register_gates(&self, name: &str, recipe: &Json, all_stored: bool) -> Result<()> {
+    pub fn register_gates(&self, frozen: &Frozen, recipe: &Json, survey: Option<&Survey>) -> Result<()> {
+        let name = frozen.name.as_str();
+        let all_stored = survey.is_some_and(|survey| survey.missing() == 0);
         for definition in definitions(recipe) {
             let path = self.register(name).join(format!("{}.json", Id::of_json(&definition)));
             if !path.exists() {
@@ -116,7 +118,10 @@ impl Store {
             results: run.table_path(RESULTS),
             tables: run.frozen.tables().skip(1).map(|table| (table.to_owned(), run.table_path(table))).collect(),
             recipe: Recipe::deserialize(recipe)?,
-            post_hoc: current.iter().map(|definition| !in_time.contains(definition)).collect(),
+            post_hoc: current
+                .iter()
+                .map(|definition| (!in_time.contains(definition)).then_some(PostHoc::Changed))
+                .collect(),
             withdrawn,
         })
     }

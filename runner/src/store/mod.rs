@@ -17,7 +17,7 @@ use tracing::warn;
 
 pub use arrays::{Array, ArrayPlan, Slice};
 pub use failures::Failure;
-pub use files::WriteError;
+pub use files::{WriteError, advice_on_denial};
 pub use gates::{RunResults, open_results};
 pub use parts::{CELL_ID, Location, PartFile, Survey};
 pub use runs::{Frozen, Manifest, RESULTS, Run};

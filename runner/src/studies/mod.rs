@@ -3,6 +3,7 @@
 
 mod closed_loop;
 mod columns;
+mod derivation;
 mod horizon;
 mod link;
 mod policy;
@@ -15,6 +16,7 @@ use arrow::array::{ArrayRef, RecordBatch};
 use wmsweep_kernels::{Control, Engine, Facts, Hardware, Model, Ppo};
 
 pub use columns::Heading;
+pub use derivation::{Derivation, Derived, StoredRow};
 
 use crate::error::refuse;
 use crate::params::{Cell, Param, Stage};
@@ -112,6 +114,11 @@ pub trait Study: Sync {
 
     /// The columns of its outcome: `status`, `reason`, then the metrics.
     fn outcome(&self) -> Vec<Heading>;
+
+    /// How columns that were added to the outcome follow from the rows stored before. Any other is null in them.
+    fn derivations(&self) -> &'static [Derivation] {
+        &[]
+    }
 
     /// The metric that the summary of a run shows.
     fn headline(&self) -> &'static str;

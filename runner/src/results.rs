@@ -1,0 +1,3 @@
+//! A finished run as the analysis commands see it.
+
+pub use crate::store::{RunResults, open_results};
