@@ -5,58 +5,21 @@
 use std::sync::Arc;
 
 use rayon::prelude::*;
+use wmsweep_expression::{BinaryOp, Expr as Syntax, Function, Kind, UnaryOp};
 
 use crate::error::refuse;
-use crate::{Result, Table, wording};
+use crate::table::conventions;
+use crate::{Error, Result, Table};
 
-type Unary = fn(f64) -> f64;
-type Binary = fn(f64, f64) -> f64;
-
-const FUNCTIONS: [(&str, Unary); 6] = [
-    ("abs", f64::abs),
-    ("ln", f64::ln),
-    ("log10", f64::log10),
-    ("log2", f64::log2),
-    ("exp", f64::exp),
-    ("sqrt", f64::sqrt),
-];
-
-fn truth(a: f64, b: f64, holds: bool) -> f64 {
-    if a.is_nan() || b.is_nan() { f64::NAN } else { holds.into() }
-}
-
-/// Symbol, precedence and meaning; a symbol comes before any that it starts with.
-const OPERATORS: [(&str, u8, Binary); 13] = [
-    ("<=", 1, |a, b| truth(a, b, a <= b)),
-    (">=", 1, |a, b| truth(a, b, a >= b)),
-    ("!=", 1, |a, b| truth(a, b, a != b)),
-    ("==", 1, |a, b| truth(a, b, a == b)),
-    ("=", 1, |a, b| truth(a, b, a == b)),
-    ("<", 1, |a, b| truth(a, b, a < b)),
-    (">", 1, |a, b| truth(a, b, a > b)),
-    ("+", 2, |a, b| a + b),
-    ("-", 2, |a, b| a - b),
-    ("**", POWER, power),
-    ("^", POWER, power),
-    ("*", 3, |a, b| a * b),
-    ("/", 3, |a, b| a / b),
-];
-const POWER: u8 = 4;
-
-/// Longer expressions are refused, which bounds the depth of the recursion.
-const LONGEST: usize = 1000;
-
-fn power(a: f64, b: f64) -> f64 {
-    if a.is_nan() || b.is_nan() { f64::NAN } else { a.powf(b) }
-}
-
+/// A syntax tree whose names have been looked up.
 #[derive(Debug)]
 enum Node {
     Number(f64),
     /// An index into [`Expr::columns`].
     Column(usize),
-    Unary(Unary, Box<Node>),
-    Binary(Binary, Box<Node>, Box<Node>),
+    Unary(UnaryOp, Box<Node>),
+    Binary(BinaryOp, Box<Node>, Box<Node>),
+    Call(Function, Vec<Node>),
 }
 
 /// An expression whose columns all exist in the table that it was parsed for.
@@ -68,92 +31,50 @@ pub(crate) struct Expr {
     pub name: String,
 }
 
-struct Parser<'a> {
-    table: &'a Table,
-    text: &'a str,
-    rest: &'a str,
-    columns: Vec<String>,
-}
-
-impl Parser<'_> {
-    fn eat(&mut self, symbol: &str) -> bool {
-        self.rest.trim_start().strip_prefix(symbol).map(|rest| self.rest = rest).is_some()
-    }
-
-    fn expected<T>(&self, what: &str) -> Result<T> {
-        let place = if self.rest.trim().is_empty() { "its end".to_owned() } else { format!("`{}`", self.rest.trim()) };
-        refuse!("cannot read the expression `{}`: expected {what} at {place}", self.text)
-    }
-
-    fn expression(&mut self, least: u8) -> Result<Node> {
-        let mut left = self.operand()?;
-        while let Some(&(symbol, precedence, apply)) =
-            OPERATORS.iter().find(|op| self.rest.trim_start().starts_with(op.0))
-            && precedence >= least
-        {
-            self.eat(symbol);
-            let right = self.expression(if precedence == POWER { POWER } else { precedence + 1 })?;
-            left = Node::Binary(apply, left.into(), right.into());
-        }
-        Ok(left)
-    }
-
-    fn closed(&mut self) -> Result<Node> {
-        let inner = self.expression(0)?;
-        if self.eat(")") { Ok(inner) } else { self.expected("`)`") }
-    }
-
-    fn operand(&mut self) -> Result<Node> {
-        if self.eat("-") {
-            return Ok(Node::Unary(|x| -x, self.expression(POWER)?.into()));
-        } else if self.eat("(") {
-            return self.closed();
-        } else if self.eat("`") {
-            let Some((name, rest)) = self.rest.split_once('`') else { return self.expected("a closing backtick") };
-            self.rest = rest;
-            return self.column(name);
-        }
-        let rest = self.rest.trim_start();
-        let is_number = rest.starts_with(|c: char| c.is_ascii_digit() || c == '.');
-        let in_word = |(at, c): &(usize, char)| {
-            c.is_alphanumeric()
-                || "_.".contains(*c)
-                || (is_number && "+-".contains(*c) && rest[..*at].ends_with(['e', 'E']))
-        };
-        let (word, after) = rest.split_at(rest.char_indices().find(|c| !in_word(c)).map_or(rest.len(), |(at, _)| at));
-        if word.is_empty() {
-            return self.expected("a column or a number");
-        }
-        self.rest = after;
-        if self.eat("(") {
-            let Some(&(_, apply)) = FUNCTIONS.iter().find(|(name, _)| *name == word) else {
-                refuse!("there is no function `{word}`; the functions are {}", wording::list(FUNCTIONS.map(|f| f.0)));
-            };
-            return Ok(Node::Unary(apply, self.closed()?.into()));
-        }
-        match word.parse() {
-            Ok(x) if is_number => Ok(Node::Number(x)),
-            _ if word == "iid" && self.table.find(word).is_none() => Ok(Node::Number(0.0)),
-            _ => self.column(word),
-        }
-    }
-
-    fn column(&mut self, name: &str) -> Result<Node> {
-        let name = self.table.resolve(name)?;
-        if !self.columns.iter().any(|known| known == name) {
-            self.columns.push(name.to_owned());
-        }
-        Ok(Node::Column(self.columns.iter().position(|known| known == name).unwrap_or_default()))
-    }
+/// The syntax of `text`, in which a column of `table` may be named like a keyword.
+pub(crate) fn syntax(text: &str, table: &Table) -> Result<Syntax> {
+    Syntax::parse_with_names(text, &|word| table.find(word).is_some())
+        .map_err(|cause| Error::Input(format!("cannot read the expression `{text}`: {cause}")))
 }
 
 impl Node {
+    /// Looks up the names of `syntax` in `table`, and adds those that are new to `columns`.
+    fn bind(syntax: &Syntax, table: &Table, columns: &mut Vec<String>) -> Result<Self> {
+        let mut bind = |operand| Self::bind(operand, table, columns);
+        Ok(match &syntax.kind {
+            Kind::Number(x) => Self::Number(*x),
+            Kind::Name(name) => Self::named(name, table, columns)?,
+            Kind::Unary(op, operand) => Self::Unary(*op, bind(operand)?.into()),
+            Kind::Binary(op, left, right) => Self::Binary(*op, bind(left)?.into(), bind(right)?.into()),
+            Kind::Call(function, arguments) => {
+                Self::Call(*function, arguments.iter().map(bind).collect::<Result<_>>()?)
+            }
+        })
+    }
+
+    fn named(name: &str, table: &Table, columns: &mut Vec<String>) -> Result<Self> {
+        if let Some(x) = conventions::constant(name).filter(|_| table.find(name).is_none()) {
+            return Ok(Self::Number(x));
+        }
+        let name = table.resolve(name)?;
+        let known = columns.iter().position(|known| known == name);
+        Ok(Self::Column(known.unwrap_or_else(|| {
+            columns.push(name.to_owned());
+            columns.len() - 1
+        })))
+    }
+
     fn at(&self, column: &impl Fn(usize) -> f64) -> f64 {
         match self {
             Self::Number(x) => *x,
             Self::Column(index) => column(*index),
-            Self::Unary(apply, x) => apply(x.at(column)),
-            Self::Binary(apply, a, b) => apply(a.at(column), b.at(column)),
+            Self::Unary(op, x) => op.apply(x.at(column)),
+            Self::Binary(op, a, b) => op.apply(a.at(column), b.at(column)),
+            Self::Call(function, arguments) => {
+                let mut values = [0.0; Function::MAX_ARITY];
+                values.iter_mut().zip(arguments).for_each(|(value, argument)| *value = argument.at(column));
+                function.apply(&values[..arguments.len()])
+            }
         }
     }
 }
@@ -161,17 +82,19 @@ impl Node {
 impl Expr {
     pub fn parse(text: &str, table: &Table) -> Result<Self> {
         // Other tools' columns have names such as `val/loss`.
-        if let Some(name) = table.find(text) {
-            return Ok(Self { root: Node::Column(0), columns: vec![name.to_owned()], name: name.to_owned() });
-        } else if text.len() > LONGEST {
-            refuse!("an expression may have {LONGEST} characters, and this one has {}", text.len());
+        match table.find(text) {
+            Some(name) => Ok(Self { root: Node::Column(0), columns: vec![name.to_owned()], name: name.to_owned() }),
+            None => Ok(Self { name: text.trim().to_owned(), ..Self::bind(&syntax(text, table)?, table)? }),
         }
-        let mut parser = Parser { table, text, rest: text, columns: Vec::new() };
-        let root = parser.expression(0)?;
-        if !parser.rest.trim().is_empty() {
-            return parser.expected("an operator");
+    }
+
+    pub fn bind(syntax: &Syntax, table: &Table) -> Result<Self> {
+        if let Some((draw, _)) = syntax.first_draw() {
+            refuse!("`{}` is a random draw, which an analysis cannot use; take it out of `{syntax}`", draw.name());
         }
-        Ok(Self { root, columns: parser.columns, name: text.trim().to_owned() })
+        let mut columns = Vec::new();
+        let root = Node::bind(syntax, table, &mut columns)?;
+        Ok(Self { root, columns, name: syntax.to_string() })
     }
 
     /// The column, if the expression is nothing more.
@@ -221,10 +144,17 @@ mod tests {
             ("abs(PER/2e-1 - 3)", 0.5),
             ("ln(exp(`val/loss`)) > 1 + 1", 1.0),
             ("val/loss", 3.0),
+            ("0.6 < per < 0.9", 0.0),
+            ("if(per > 0, clip(`val/loss`, 0, 2), none)", 2.0),
         ];
         for (text, expected) in cases {
             assert_eq!(value(text).unwrap(), expected, "{text}");
         }
+    }
+
+    #[test]
+    fn a_draw_is_refused_by_name() {
+        assert!(value("per + uniform(0, 1)").unwrap_err().to_string().contains("`uniform` is a random draw"));
     }
 
     #[test]

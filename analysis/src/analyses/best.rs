@@ -237,4 +237,8 @@ impl Analysis for Best {
     fn scope(&self) -> &Scope {
         &self.scope
     }
+
+    fn with_scope(&self, scope: Scope) -> Box<dyn Analysis> {
+        Box::new(Self { scope, ..self.clone() })
+    }
 }

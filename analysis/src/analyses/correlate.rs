@@ -174,4 +174,8 @@ impl Analysis for Correlate {
     fn scope(&self) -> &Scope {
         &self.scope
     }
+
+    fn with_scope(&self, scope: Scope) -> Box<dyn Analysis> {
+        Box::new(Self { scope, ..self.clone() })
+    }
 }

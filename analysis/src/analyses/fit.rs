@@ -201,4 +201,8 @@ impl Analysis for Fit {
     fn scope(&self) -> &Scope {
         &self.scope
     }
+
+    fn with_scope(&self, scope: Scope) -> Box<dyn Analysis> {
+        Box::new(Self { scope, ..self.clone() })
+    }
 }

@@ -26,6 +26,9 @@ pub trait Analysis: Debug + Send + Sync {
 
     /// The options that all analyses share.
     fn scope(&self) -> &crate::Scope;
+
+    /// The same question with other shared options.
+    fn with_scope(&self, scope: crate::Scope) -> Box<dyn Analysis>;
 }
 
 /// One seed of one group, for [`per_seed_table`].

@@ -170,4 +170,8 @@ impl Analysis for Stats {
     fn scope(&self) -> &Scope {
         &self.scope
     }
+
+    fn with_scope(&self, scope: Scope) -> Box<dyn Analysis> {
+        Box::new(Self { scope, ..self.clone() })
+    }
 }

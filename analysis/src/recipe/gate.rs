@@ -9,7 +9,7 @@ use super::target::Target;
 use super::{Input, Limit, Outcome, Results, censoring};
 use crate::error::refuse;
 use crate::output::Output;
-use crate::sample::Selection;
+use crate::sample::{Held, Selection};
 use crate::table::{Key, split_record};
 use crate::wording::{list, suggest};
 use crate::{About, Analysis, Error, Result, Table};
@@ -61,7 +61,7 @@ pub(super) struct Row {
     pub obstacle: Option<String>,
 }
 
-/// `keys` in a row, as conditions.
+/// `keys` in a row, as people write conditions.
 fn conditions(keys: &[Key], row: u32) -> Vec<String> {
     keys.iter().map(|key| format!("{}={}", key.name, key.label(row))).collect()
 }
@@ -118,25 +118,25 @@ impl Gate {
         let failed = |at, cause: Error| Case { at, rows: vec![self.unjudged(f64::NAN, &cause)], notes: Vec::new() };
         let cases = || {
             let table = self.table(results)?;
-            let case = |at: Vec<String>| match self.narrowed(&at).and_then(|gate| gate.judge(&table)) {
-                Ok((rows, notes)) => Case { at, rows, notes },
-                Err(cause) => failed(at, cause),
-            };
             if table.rows() == 0 {
                 refuse!("its table has no rows");
             }
             let each = table.factors(&self.own.each)?;
+            let case = |row: u32| match self.narrowed(&each, row).judge(&table) {
+                Ok((rows, notes)) => Case { at: conditions(&each, row), rows, notes },
+                Err(cause) => failed(conditions(&each, row), cause),
+            };
             let firsts = Selection::lenient(&table, self.analysis.scope())?.group(&each, &[]).first;
-            Ok(firsts.into_iter().map(|row| case(conditions(&each, row))).collect())
+            Ok(firsts.into_iter().map(case).collect())
         };
         cases().unwrap_or_else(|cause| vec![failed(Vec::new(), cause)])
     }
 
-    /// The same gate on the rows that also meet `conditions`.
-    fn narrowed(&self, conditions: &[String]) -> Result<Self> {
-        let mut keys = self.keys.clone();
-        keys.insert("where".to_owned(), [&self.analysis.scope().conditions, conditions].concat().into());
-        Self::parse(keys).map_err(Error::Input)
+    /// The same gate on the rows that also have the values of `keys` in `row`.
+    fn narrowed(&self, keys: &[Key], row: u32) -> Self {
+        let mut scope = self.analysis.scope().clone();
+        scope.held.extend(keys.iter().map(|key| Held::at(key, [key.codes[row as usize]])));
+        Self { analysis: self.analysis.with_scope(scope).into(), ..self.clone() }
     }
 
     fn output(&self, table: &Table) -> Result<(Table, Vec<String>)> {

@@ -13,7 +13,7 @@ use crate::{Result, Table};
 /// Which rows to analyse, and how to group them.
 #[derive(Clone, Debug, Default, PartialEq, clap::Args)]
 pub struct Scope {
-    /// Keep the rows where A=V, A=V1,V2, A!=V, A<V, A<=V, A>V or A>=V (repeat for more conditions)
+    /// Keep the rows where A=V, A=V1,V2, A!=V, A<V, V1<=A<=V2 or the like holds (repeat it, or use `and`, `or` and `not`)
     #[arg(long = "where", value_name = "CONDITION")]
     pub conditions: Vec<String>,
     /// Further conditions, which the program made itself.

@@ -14,6 +14,8 @@ pub const MEASURED_FRACTION: &str = "measured_fraction";
 pub const BURST_LEN: &str = "burst_len";
 pub const POLICY: &str = "policy";
 pub const DELIVERY_RATE: &str = "delivery_rate";
+pub const ATTEMPT_RATE: &str = "attempt_rate";
+pub const COST: &str = "cost";
 pub const INFEASIBLE: &str = "infeasible";
 
 /// Columns that describe a row, and are neither parameters nor metrics.
@@ -58,6 +60,11 @@ pub fn outlives_failure(metric: &str) -> bool {
 /// Whether `text` is the word for independent loss, which `burst_len` stores as 0.
 pub fn is_iid(column: &str, text: &str) -> bool {
     column.eq_ignore_ascii_case(BURST_LEN) && text.eq_ignore_ascii_case("iid")
+}
+
+/// The number that `word` stands for in an expression, unless a column has that name.
+pub fn constant(word: &str) -> Option<f64> {
+    (word == "iid").then_some(0.0)
 }
 
 /// What a person means by `text` in `column`.

@@ -4,6 +4,7 @@ mod best;
 mod browser;
 mod censoring;
 mod chaining;
+mod conditions;
 mod counting;
 mod coverage;
 mod files;

@@ -266,4 +266,8 @@ impl Analysis for Compare {
     fn scope(&self) -> &Scope {
         &self.scope
     }
+
+    fn with_scope(&self, scope: Scope) -> Box<dyn Analysis> {
+        Box::new(Self { scope, ..self.clone() })
+    }
 }
