@@ -190,7 +190,7 @@ impl Pair<'_> {
             .map(group)
             .collect();
         let figures = |m: Metrics| {
-            let estimates = [m.est_mse, m.mean_dist, m.mean_dist_tail, m.mean_age, m.escape_rate]
+            let estimates = [m.est_mse, m.cost, m.mean_dist, m.mean_dist_tail, m.mean_age, m.escape_rate]
                 .map(|estimate| [estimate.value, estimate.se]);
             let others = [
                 m.p95_dist,

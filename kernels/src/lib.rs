@@ -27,7 +27,7 @@ mod torch;
 mod training;
 mod trigger;
 
-pub use agent::{Activation, Agent, Ppo};
+pub use agent::{Activation, Agent, AgentCheckpoint, AgentCheckpoints, Ppo};
 pub use cpu::CpuEngine;
 pub use engine::{Appetite, Control, Engine, Error};
 pub use episodes::{Behaviour, Scenario};

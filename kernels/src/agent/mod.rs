@@ -2,11 +2,14 @@
 //!
 //! It has under 5,000 parameters and learns from one episode at a time, so it trains on the CPU under any back end.
 
+mod checkpoint;
 mod network;
 mod ppo;
 
 use std::sync::atomic::AtomicBool;
+use std::time::Duration;
 
+pub use checkpoint::{AgentCheckpoint, AgentCheckpoints};
 pub(crate) use network::Brain;
 
 use crate::Error;
@@ -63,7 +66,22 @@ impl Agent {
 
     /// Trains an agent on the calling thread. It has the same bits on every instruction set.
     pub fn train(ppo: &Ppo, set: InstructionSet, stop: &AtomicBool) -> Result<Self, Error> {
-        with_isa!(set, simd => ppo::train(simd, set, ppo, stop))
+        Self::train_with_checkpoints(
+            ppo,
+            set,
+            stop,
+            AgentCheckpoints { resume: None, every: Duration::MAX, save: &|_| {} },
+        )
+    }
+
+    /// The same, for a training that can be stopped and resumed.
+    pub fn train_with_checkpoints(
+        ppo: &Ppo,
+        set: InstructionSet,
+        stop: &AtomicBool,
+        checkpoints: AgentCheckpoints,
+    ) -> Result<Self, Error> {
+        with_isa!(set, simd => ppo::train(simd, set, ppo, stop, checkpoints))
     }
 
     /// The mean return of the last five evaluations during training, each of five greedy episodes, ten roll-outs

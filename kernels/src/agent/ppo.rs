@@ -3,9 +3,10 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
 
 use super::network::{self, Brain, OBS, ROWS};
-use super::{Activation, Agent, Ppo};
+use super::{Activation, Agent, AgentCheckpoint, AgentCheckpoints, Ppo};
 use crate::dense::adam::{self, Layer, Step};
 use crate::dense::{Matrix, Start};
 use crate::episodes::{Actor, Recorder};
@@ -52,11 +53,9 @@ struct Learner<S> {
 }
 
 impl<S: Isa> Learner<S> {
-    fn new(simd: S, activation: Activation, parameters: Vec<f32>) -> Self {
-        let zeros = vec![0.0; parameters.len()];
-        let state = [parameters, zeros.clone(), zeros];
+    fn new(simd: S, activation: Activation, state: &[Vec<f32>; 3]) -> Self {
         let layers = network::layers()
-            .map(|layer| Layer::new(simd, &layer, &state, if layer.offset == 0 { 0 } else { layer.inputs }));
+            .map(|layer| Layer::new(simd, &layer, state, if layer.offset == 0 { 0 } else { layer.inputs }));
         Self { simd, activation, layers, brain: Brain::default(), at_out: Matrix::zeros(ROWS, 3) }
     }
 
@@ -155,13 +154,47 @@ fn estimate_advantages(samples: &mut [Sample], last_value: f32) {
     }
 }
 
-pub(super) fn train<S: Isa>(simd: S, set: InstructionSet, ppo: &Ppo, stop: &AtomicBool) -> Result<Agent, Error> {
+fn with_zero_moments(parameters: Vec<f32>) -> [Vec<f32>; 3] {
+    let zeros = vec![0.0; parameters.len()];
+    [parameters, zeros.clone(), zeros]
+}
+
+pub(super) fn train<S: Isa>(
+    simd: S,
+    set: InstructionSet,
+    ppo: &Ppo,
+    stop: &AtomicBool,
+    checkpoints: AgentCheckpoints,
+) -> Result<Agent, Error> {
     let stream = |purpose| Stream { seed: ppo.seed, purpose };
-    let mut learner = Learner::new(simd, ppo.activation, network::initial_parameters(ppo.seed));
-    let mut episode = Episode::start(stream(Purpose::AgentStarts), 0);
-    let (roll_outs, mut updates, mut returns) = (ppo.steps.div_ceil(ROLL_OUT), 0.0, Vec::new());
-    for roll_out in 0..roll_outs {
-        if stop.load(Ordering::Relaxed) {
+    let starts = stream(Purpose::AgentStarts);
+    let start = checkpoints.resume.unwrap_or_else(|| AgentCheckpoint {
+        state: with_zero_moments(network::initial_parameters(ppo.seed)),
+        roll_outs: 0,
+        episode: 0,
+        episode_steps: 0,
+        obs: Episode::start(starts, 0).obs,
+        returns: Vec::new(),
+    });
+    let mut learner = Learner::new(simd, ppo.activation, &start.state);
+    let mut episode = Episode { starts, number: start.episode, steps: start.episode_steps, obs: start.obs };
+    let mut returns = start.returns;
+    let mut saved_at = Instant::now();
+    let roll_outs = ppo.steps.div_ceil(ROLL_OUT);
+    for roll_out in start.roll_outs..roll_outs {
+        let stopped = stop.load(Ordering::Relaxed);
+        if roll_out > start.roll_outs && (stopped || saved_at.elapsed() >= checkpoints.every) {
+            (checkpoints.save)(&AgentCheckpoint {
+                state: adam::state(&learner.layers),
+                roll_outs: roll_out,
+                episode: episode.number,
+                episode_steps: episode.steps,
+                obs: episode.obs,
+                returns: returns.clone(),
+            });
+            saved_at = Instant::now();
+        }
+        if stopped {
             return Err(Error::Stopped);
         }
         let draws =
@@ -169,6 +202,7 @@ pub(super) fn train<S: Isa>(simd: S, set: InstructionSet, ppo: &Ppo, stop: &Atom
         let mut samples: Vec<Sample> = draws.take(ROLL_OUT).map(|draw| episode.step(&mut learner, draw.1)).collect();
         estimate_advantages(&mut samples, learner.ask(episode.obs).1);
 
+        let mut updates = (roll_out * EPOCHS * (ROLL_OUT / ROWS)) as f64;
         let lr = LEARNING_RATE * (1.0 - roll_out as f64 / roll_outs as f64);
         for epoch in 0..EPOCHS {
             let order = stream(Purpose::AgentShuffle).shuffled((roll_out * EPOCHS + epoch) as u32, ROLL_OUT);
@@ -249,7 +283,7 @@ mod tests {
         let mut parameters = network::initial_parameters(4);
         parameters.iter_mut().zip(0..).for_each(|(value, i)| *value += 0.05 * draw(2, i)[0]);
         for activation in [Activation::Relu, Activation::Tanh] {
-            let mut learner = Learner::new(pulp::Scalar128b, activation, parameters.clone());
+            let mut learner = Learner::new(pulp::Scalar128b, activation, &with_zero_moments(parameters.clone()));
             learner.gradient(&batch);
             Step { grad_clip: 1e9, weight_decay: 0.0, rate: 0.0, debias: 1.0, epsilon: 1.0 }
                 .apply(pulp::Scalar128b, &mut learner.layers);
@@ -260,6 +294,31 @@ mod tests {
                 assert!((10.0 * f64::from(means[i]) - slope).abs() < 1e-6, "{activation:?} {i}: {} {slope}", means[i]);
             }
         }
+    }
+
+    #[test]
+    fn a_training_that_is_stopped_again_and_again_gives_the_same_agent() {
+        let ppo = Ppo { seed: 3, steps: 25 * ROLL_OUT, activation: Activation::Tanh };
+        let set = InstructionSet::best();
+        let stop = AtomicBool::new(false);
+        let saved = std::cell::RefCell::new(None);
+        let save = |checkpoint: &AgentCheckpoint| {
+            saved.replace(Some(checkpoint.to_bytes()));
+            stop.store(true, Ordering::Relaxed);
+        };
+        let mut stops = 0;
+        let resumed = loop {
+            stop.store(false, Ordering::Relaxed);
+            let resume = saved.take().map(|bytes| AgentCheckpoint::from_bytes(&bytes).unwrap());
+            let checkpoints = AgentCheckpoints { resume, every: std::time::Duration::ZERO, save: &save };
+            match Agent::train_with_checkpoints(&ppo, set, &stop, checkpoints) {
+                Ok(agent) => break agent,
+                Err(_) => stops += 1,
+            }
+        };
+        let whole = Agent::train(&ppo, set, &AtomicBool::new(false)).unwrap();
+        assert_eq!(stops, 12, "each call learns from two roll-outs");
+        assert!(resumed.to_safetensors() == whole.to_safetensors());
     }
 
     #[test]

@@ -1,11 +1,11 @@
 //! Models as safetensors, with PyTorch's names and (out, in) shapes.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
 
-use super::{Linear, Model, ModelKind, Precision, Shape};
+use super::{Linear, Model, ModelKind, Precision, Shape, state_dict};
 
 /// The one key of the header's metadata. Several would be written in a random order.
 const NOTE_KEY: &str = "wmsweep";
@@ -22,11 +22,16 @@ pub enum WeightsError {
     )]
     Missing(String),
     /// A tensor would be ignored, so the file holds some other kind of model.
-    #[error("has a tensor `{0}`, which is no part of this kind of model; save the networks alone")]
+    #[error(
+        "has a tensor `{0}`, which is no part of a model here: three networks of Linear and SiLU layers, on unscaled observations and actions. Without it the model may predict something else, so fold any normalisation into the first and last layers before you leave it out"
+    )]
     Unexpected(String),
-    /// A tensor is not f32.
+    /// Two names differ only in their wrappers.
+    #[error("has the tensor `{0}` twice, under different wrappers; save one copy of the model")]
+    Repeated(String),
+    /// A tensor is not of a float type that can be read.
     #[error("holds `{name}` as {found}; convert the model to float32")]
-    NotF32 {
+    NotFloat {
         /// The tensor.
         name: String,
         /// Its type.
@@ -110,7 +115,7 @@ pub(crate) fn write_tensors(layers: &[Linear], sets: &[(&str, &[f32])], note: St
 
 /// A safetensors file that is being read.
 pub(crate) struct TensorFile<'a> {
-    tensors: SafeTensors<'a>,
+    tensors: BTreeMap<String, TensorView<'a>>,
     note: String,
 }
 
@@ -119,39 +124,39 @@ impl<'a> TensorFile<'a> {
         let unreadable = |error: safetensors::SafeTensorError| WeightsError::NotSafetensors(error.to_string());
         let (_, header) = SafeTensors::read_metadata(bytes).map_err(unreadable)?;
         let note = header.metadata().as_ref().and_then(|entries| entries.get(NOTE_KEY)).cloned().unwrap_or_default();
-        Ok(Self { tensors: SafeTensors::deserialize(bytes).map_err(unreadable)?, note })
+        let tensors = state_dict::unwrapped(SafeTensors::deserialize(bytes).map_err(unreadable)?.tensors())?;
+        Ok(Self { tensors, note })
     }
 
     /// The reverse of [`write_tensors`].
     pub fn read<const N: usize>(
-        self,
+        mut self,
         layers: &[Linear],
         prefixes: [&str; N],
     ) -> Result<([Vec<f32>; N], String), WeightsError> {
-        let mut unread = self.tensors.names();
         let mut sets = prefixes.map(|_| vec![0.0; layers.last().map_or(0, |layer| layer.biases().end)]);
         for (prefix, values) in prefixes.into_iter().zip(&mut sets) {
             for (name, size, place) in tensors(layers, prefix) {
                 let tensor = self.find(&name)?;
-                if tensor.dtype() != Dtype::F32 {
-                    return Err(WeightsError::NotF32 { name, found: format!("{:?}", tensor.dtype()) });
-                }
+                let Some(numbers) = state_dict::to_f32(tensor) else {
+                    return Err(WeightsError::NotFloat { name, found: format!("{:?}", tensor.dtype()) });
+                };
                 if tensor.shape() != size {
                     let (found, wanted) = (tensor.shape().into(), format!("{size:?}"));
                     return Err(WeightsError::WrongShape { name, found, wanted });
                 }
-                bytemuck::cast_slice_mut(&mut values[place]).copy_from_slice(tensor.data());
-                unread.retain(|other| *other != name);
+                values[place].copy_from_slice(&numbers);
+                self.tensors.remove(&name);
             }
         }
-        match unread.into_iter().min() {
-            Some(name) => Err(WeightsError::Unexpected(name.to_owned())),
+        match self.tensors.into_keys().next() {
+            Some(name) => Err(WeightsError::Unexpected(name)),
             None => Ok((sets, self.note)),
         }
     }
 
-    fn find(&self, name: &str) -> Result<TensorView<'a>, WeightsError> {
-        self.tensors.tensor(name).map_err(|_| WeightsError::Missing(name.to_owned()))
+    fn find(&self, name: &str) -> Result<&TensorView<'a>, WeightsError> {
+        self.tensors.get(name).ok_or_else(|| WeightsError::Missing(name.to_owned()))
     }
 
     /// The kind and sizes of the world model that it holds.

@@ -1,6 +1,7 @@
 //! The world model: an encoder, a transition and a decoder, each Linear, SiLU, Linear, SiLU, Linear.
 
 mod file;
+mod state_dict;
 
 use std::ops::Range;
 

@@ -8,6 +8,7 @@ mod uav;
 pub use cartpole::CartPole;
 pub use facts::{Defaults, Facts, Setting};
 pub use pendulum::Pendulum;
+pub(crate) use uav::ESCAPE_RADIUS;
 pub use uav::Uav;
 
 use crate::episodes::Behaviour;

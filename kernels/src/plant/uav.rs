@@ -9,7 +9,7 @@ const MAX_ACCELERATION: f32 = 3.0;
 const MAX_SPEED: f32 = 8.0;
 const ORBIT_RADIUS: f32 = 10.0;
 const START_RADIUS: f32 = 5.0;
-const ESCAPE_RADIUS: f32 = 25.0;
+pub(crate) const ESCAPE_RADIUS: f32 = 25.0;
 /// The target turns by 0.04 rad a step. cos − 1 keeps more digits than cos, so the orbit does not spiral.
 const TURN_SIN: f32 = 0.039_989_334;
 const TURN_COS_MINUS_ONE: f32 = -7.998_933e-4;

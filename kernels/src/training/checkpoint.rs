@@ -3,7 +3,8 @@
 use super::EpochLoss;
 use crate::model::{Model, Shape, TensorFile, WeightsError, write_tensors};
 
-const PREFIXES: [&str; 3] = ["", "adam_mean.", "adam_square."];
+/// The prefixes of the tensors that hold the parameters and Adam's two moments.
+pub(crate) const STATE_PREFIXES: [&str; 3] = ["", "adam_mean.", "adam_square."];
 
 /// All that a training needs to go on, with the same bits, from where it was.
 #[derive(Clone, Debug, PartialEq)]
@@ -40,7 +41,7 @@ impl Checkpoint {
         let Record { epochs, updates, loss_sum } = &self.record;
         let losses = epochs.iter().flat_map(|epoch| [epoch.train_loss, epoch.val_loss.unwrap_or(f64::NAN)]);
         let note: Vec<String> = [*updates as f64, *loss_sum].into_iter().chain(losses).map(|x| x.to_string()).collect();
-        let sets: Vec<(&str, &[f32])> = PREFIXES.into_iter().zip(self.state.iter().map(Vec::as_slice)).collect();
+        let sets: Vec<(&str, &[f32])> = STATE_PREFIXES.into_iter().zip(self.state.iter().map(Vec::as_slice)).collect();
         write_tensors(&self.shape.layers(), &sets, note.join(" "))
     }
 
@@ -48,7 +49,7 @@ impl Checkpoint {
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, WeightsError> {
         let file = TensorFile::new(bytes)?;
         let shape = file.model_shape()?;
-        let (state, note) = file.read(&shape.layers(), PREFIXES)?;
+        let (state, note) = file.read(&shape.layers(), STATE_PREFIXES)?;
         let numbers: Vec<f64> =
             note.split(' ').map(str::parse).collect::<Result<_, _>>().map_err(|_| WeightsError::DamagedNote)?;
         let ([[updates, loss_sum], losses @ ..], []) = numbers.as_chunks() else {

@@ -5,6 +5,7 @@ mod course;
 mod data;
 
 pub use checkpoint::Checkpoint;
+pub(crate) use checkpoint::STATE_PREFIXES;
 #[cfg(test)]
 pub(crate) use course::shuffled;
 pub(crate) use course::{Course, Leg, Stack, Update, drive};

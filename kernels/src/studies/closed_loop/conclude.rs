@@ -49,6 +49,9 @@ pub(super) fn conclude(
         }
         measure_link(&flights, &tally, &mut outcome);
     }
+    if setting.mode == Mode::ClosedLoop {
+        outcome.metrics.cost = tally.cost(&outcome.metrics, setting.scenario.steps);
+    }
     outcome
 }
 

@@ -4,6 +4,7 @@
 //! from the link, and scores it. The two studies differ only in what the action is chosen from.
 
 mod conclude;
+mod cost;
 mod forecast;
 mod largest;
 mod outcome;
@@ -13,6 +14,7 @@ mod study;
 mod tally;
 mod warm_up;
 
+pub use cost::mean_cost;
 pub use outcome::{AgeRow, EpisodeRow, Estimate, Forecast, Metrics, Outcome, TraceStep};
 pub(crate) use setting::{Flights, Setting};
 #[cfg(feature = "torch")]

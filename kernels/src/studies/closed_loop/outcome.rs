@@ -21,6 +21,8 @@ pub struct Metrics {
     pub est_nmse: Option<f64>,
     /// The pooled variance of the held-out observations.
     pub obs_var: Option<f64>,
+    /// The mean over all steps that were to be measured, as [`super::mean_cost`] defines it.
+    pub cost: Estimate,
     /// True distance to the target, pooled over steps.
     pub mean_dist: Estimate,
     /// Its 95th percentile, interpolated linearly.

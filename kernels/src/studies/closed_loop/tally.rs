@@ -1,6 +1,7 @@
 //! From the sums of each episode to the metrics of a cell. Episodes are always added up in their own order, so the
 //! bits do not depend on which thread or lane flew them.
 
+use super::cost::{END_COST, mean_cost};
 use super::largest::Largest;
 use super::{EpisodeRow, Estimate, Metrics, SUMS, Wiring};
 use crate::stats;
@@ -163,6 +164,14 @@ impl Tally {
         metrics.mean_dist = self.pooled(|episode| episode.distance);
         metrics.mean_dist_tail = mean_tail(&self.episodes);
         metrics.saturation_rate = Some(self.sum(|episode| episode.saturations) / steps);
+    }
+
+    /// The cost of a step in episodes that were to last `steps`, from the `metrics` that are known by now.
+    pub(super) fn cost(&self, metrics: &Metrics, steps: usize) -> Estimate {
+        let steps = steps as f64;
+        let totals = self.episodes.iter().map(|episode| (episode.distance + END_COST * (steps - episode.steps), steps));
+        let value = mean_cost(metrics.mean_dist.value, metrics.measured_fraction);
+        Estimate { value, se: value.and(ratio(totals).se) }
     }
 
     /// Adds the metrics of a trigger. `offline` gives its signal's median at an age in the calibration.
