@@ -8,9 +8,12 @@ use std::sync::atomic::AtomicBool;
 
 use anyhow::{Result, anyhow};
 use rayon::prelude::*;
-use tracing::debug;
-use wmsweep_kernels::{Activation, Agent, Error, InstructionSet, Memo, NUMERICS_VERSION, Ppo};
+use tracing::{debug, warn};
+use wmsweep_kernels::{
+    Activation, Agent, AgentCheckpoint, AgentCheckpoints, Error, InstructionSet, Memo, NUMERICS_VERSION, Ppo,
+};
 
+use crate::execute::STORE_EVERY;
 use crate::identity::Id;
 use crate::params::Param;
 use crate::plan::Sweep;
@@ -25,15 +28,23 @@ pub fn id(ppo: &Ppo) -> Id {
     Id::of_json(&("stage:agent", NUMERICS_VERSION, ppo.seed, ppo.steps, activation))
 }
 
-/// The agent, from memory or the store, or else trained now. It has the same bits whoever trains it.
+/// The agent, from memory or the store, or else trained now from its checkpoint. It has the same bits whoever trains it.
 pub fn obtain(store: &Store, ppo: &Ppo, stop: &AtomicBool) -> Result<Arc<Agent>> {
     let id = id(ppo);
     AGENTS.get(format!("{id} {}", store.dir().display()), || {
         if let Some(bytes) = store.agent(id)? {
             return Agent::from_safetensors(ppo, &bytes).map_err(|error| anyhow!("agent {id} {error}"));
         }
-        debug!("training agent {id}");
-        let agent = Agent::train(ppo, InstructionSet::best(), stop)?;
+        let resume = store.checkpoint(id, false)?.and_then(|bytes| AgentCheckpoint::from_bytes(&bytes).ok());
+        debug!("{} agent {id}", if resume.is_some() { "resuming" } else { "training" });
+        let save = |checkpoint: &AgentCheckpoint| {
+            // The training can go on without it, and storing the agent reports a folder that stays unwritable.
+            if let Err(error) = store.write_agent_checkpoint(id, &checkpoint.to_bytes()) {
+                warn!("{error:#}");
+            }
+        };
+        let checkpoints = AgentCheckpoints { resume, every: STORE_EVERY, save: &save };
+        let agent = Agent::train_with_checkpoints(ppo, InstructionSet::best(), stop, checkpoints)?;
         store.publish_agent(id, &agent.to_safetensors())?;
         Ok(agent)
     })
@@ -46,7 +57,8 @@ pub fn of_cell(sweep: &Sweep, cell: u32) -> Option<Ppo> {
 
 /// The agents that `cells` need, by identity.
 pub fn needed(sweep: &Sweep, cells: impl Iterator<Item = u32>) -> BTreeMap<Id, Ppo> {
-    if !sweep.experiment.grid.has_word(Param::Behaviour, "ppo") {
+    let grid = &sweep.experiment.grid;
+    if !grid.has_word(Param::Behaviour, "ppo") && !grid.has_word(Param::HeldoutBehaviour, "ppo") {
         return BTreeMap::new();
     }
     cells.filter_map(|cell| of_cell(sweep, cell)).map(|ppo| (id(&ppo), ppo)).collect()

@@ -24,13 +24,17 @@ use crate::store::{CELL_ID, Store, WriteError};
 use crate::studies::{Group, Tools, specs};
 
 /// The most work that a kill may cost: finished cells and the state of a training are stored this often.
-const STORE_EVERY: Duration = Duration::from_secs(50);
+pub(crate) const STORE_EVERY: Duration = Duration::from_secs(50);
 /// The length of one call to the engine, in seconds at the nominal rate. A stop loses the call that it interrupts.
 const CALL_SECONDS: f64 = 1.0;
 /// A call grows up to this length to hold the episodes that fill the engine.
 const LONGEST_CALL_SECONDS: f64 = 15.0;
 /// Bounds the memory of a call whose cells cost next to nothing.
 const CALL_CELLS: usize = 2048;
+/// Bounds the bytes of the models that a call holds, on a back end that gains nothing from many at once.
+pub const CALL_MODEL_BYTES: f64 = 16e6;
+/// Bounds the rows of further tables that a call or a part holds, but for those of its last cell.
+pub const MOST_TABLE_ROWS: usize = 1 << 17;
 /// How often a shard's failed calls are halved. It bounds the retries where every cell fails.
 const HALVINGS: usize = 32;
 
@@ -67,6 +71,8 @@ pub struct Call {
     cost: f64,
     episodes: usize,
     bytes: f64,
+    model_bytes: f64,
+    table_rows: usize,
     /// What the last group shares, less the work of its cells so far.
     unpaid: f64,
     agents: Vec<Ppo>,
@@ -78,6 +84,7 @@ impl Call {
         let demand = experiment.demand(&cell);
         let key = experiment.group_key(&cell, &demand);
         if self.keys.last() != Some(&key) {
+            self.model_bytes += if demand.model { specs::model_bytes(&cell) } else { 0.0 };
             let agent = demand.agent.filter(|agent| self.agents.last() != Some(agent));
             self.cost += demand.shared + demand.kept + agent.map_or(0.0, |agent| agent.cost());
             self.unpaid = demand.shared;
@@ -87,6 +94,7 @@ impl Call {
         self.unpaid -= demand.own;
         self.episodes += demand.episodes;
         self.bytes += demand.held;
+        self.table_rows += demand.table_rows;
         self.keys.push(key);
         self.cells.push(cell);
     }
@@ -97,9 +105,18 @@ impl Call {
         self.cost >= seconds * NOMINAL_RATE
     }
 
-    /// Whether its memory allows no further cell. The engine needs the other half of its bytes for a batch.
-    fn is_full(&self, appetite: Appetite) -> bool {
-        self.cells.len() >= CALL_CELLS || appetite.bytes.is_some_and(|bytes| self.bytes >= bytes / 2.0)
+    /// Whether its memory allows the cell at `point` too. The engine needs the other half of its bytes for a batch.
+    pub fn has_room_for(&self, experiment: &Experiment, point: u32, appetite: Appetite) -> bool {
+        let model_room = appetite.bytes.map_or(CALL_MODEL_BYTES, |bytes| bytes / 4.0);
+        self.cells.len() < CALL_CELLS
+            && self.table_rows < MOST_TABLE_ROWS
+            && appetite.bytes.is_none_or(|bytes| self.bytes < bytes / 2.0)
+            && (self.model_bytes < model_room || self.continues_group(experiment, point))
+    }
+
+    fn continues_group(&self, experiment: &Experiment, point: u32) -> bool {
+        let cell = experiment.grid.cell(point);
+        self.keys.last() == Some(&experiment.group_key(&cell, &experiment.demand(&cell)))
     }
 
     fn split_off_half(&mut self) -> Call {
@@ -110,10 +127,7 @@ impl Call {
     /// Whether ending before the cell at `point` would repeat more work than its group has done here. The thresholds of
     /// one roll-out, for one, stay in one call.
     fn should_take(&self, experiment: &Experiment, point: u32) -> bool {
-        self.unpaid > 0.0 && {
-            let cell = experiment.grid.cell(point);
-            self.keys.last() == Some(&experiment.group_key(&cell, &experiment.demand(&cell)))
-        }
+        self.unpaid > 0.0 && self.continues_group(experiment, point)
     }
 
     /// Computes the cells as the rows of a part. `model` gives the model that a cell needs.
@@ -191,9 +205,11 @@ impl Executor {
         let (mut call, mut halvings) = (Call::default(), 0);
         for (taken, &point) in (1..).zip(points) {
             call.push(&self.experiment, self.experiment.grid.cell(point));
-            let may_end = call.is_long_enough(appetite)
-                && points.get(taken).is_none_or(|&next| !call.should_take(&self.experiment, next));
-            if !may_end && !call.is_full(appetite) && taken < points.len() {
+            let takes = |&next: &u32| {
+                let wants_more = !call.is_long_enough(appetite) || call.should_take(&self.experiment, next);
+                wants_more && call.has_room_for(&self.experiment, next, appetite)
+            };
+            if points.get(taken).is_some_and(takes) {
                 continue;
             }
             let (mut calls, started) = (vec![std::mem::take(&mut call)], Instant::now());

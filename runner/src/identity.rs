@@ -122,7 +122,7 @@ impl Numerics {
         }
         for &param in BY_NAME.iter().filter(|&&param| cell.has(param) && depends_on(param)) {
             let at_default = match param.declaration().unset {
-                Unset::Is(default) => cell[param] == default,
+                Unset::Is(default) | Unset::ByBursts { without: default, .. } => cell[param] == default,
                 Unset::ByPlant(default) => cell[param] == default(plant),
                 Unset::Follows(source) => depends_on(source) && cell[param] == cell[source],
                 Unset::Absent => false,

@@ -78,6 +78,20 @@ fn shards_on_tensors_pay_for_the_model_on_every_step() {
     }
 }
 
+/// Held against every exclusion in turn, these cells would take a billion comparisons.
+#[test]
+fn many_exclusions_and_long_ones_drop_what_they_name() {
+    let upto = |last: i64| json!({ "from": 1, "to": last });
+    let pairs = (1..=200).flat_map(|period| (1..period).map(move |delay| json!({ "period": period, "delay": delay })));
+    let long = [json!({ "delay": (201..30_000).collect::<Vec<_>>() }), json!({ "period": 7, "delay": upto(100_000) })];
+    let grid = json!({ "period": upto(200), "delay": upto(250) });
+    let sweep = sweep(json!({ "study": "link", "grid": grid, "exclude": pairs.chain(long).collect::<Vec<_>>() }));
+    let cells = sweep.cells.points.iter().map(|&point| sweep.experiment.grid.cell(point));
+    let found: Vec<(i64, i64)> = cells.map(|cell| (cell.int(Param::Delay), cell.int(Param::Period))).collect();
+    let kept = (1..=200).flat_map(|delay| (1..=delay).filter(|&period| period != 7).map(move |period| (delay, period)));
+    assert!(found == kept.collect::<Vec<_>>());
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 200, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 

@@ -30,6 +30,18 @@ fn toml_yaml_and_json_give_one_table_however_they_were_saved() {
 }
 
 #[test]
+fn yaml_merge_keys_add_what_a_table_lacks() {
+    let sandbox = Sandbox::new();
+    let arms = "study: link\narm:\n  - &base {per: 0.1, period: 2}\n  - &late {per: 0.2, <<: *base, delay: 3}\n  \
+        - <<: [{period: 5}, *late]\n";
+    sandbox.write("grid.yaml", arms).ok("run grid.yaml --out out");
+    let rows = sandbox.table("out/results.parquet");
+    let found = ["per", "period", "delay"].map(|name| rows.numbers(name));
+    assert_eq!(found, [[0.1, 0.2, 0.2], [2.0, 2.0, 5.0], [0.0, 3.0, 3.0]]);
+    sandbox.write("grid.yaml", "study: link\ngrid: {<<: 3}").fails("plan grid.yaml", 2, &["`<<` merges a table"]);
+}
+
+#[test]
 fn ranges_give_the_numbers_that_people_would_type() {
     let sandbox = Sandbox::new();
     let values = |name: &str, range: &str| sandbox.run(&format!("{LINK}{name} = {{ {range} }}"), "out").numbers(name);
@@ -121,7 +133,9 @@ fn rows_show_followed_solved_and_unused_parameters() {
 
     // The trained model as a weights file: its sizes replace the grid's, and its path is relative to the grid.
     let model = sandbox.read(&format!("out/models/{}.safetensors", rows.texts("model_id")[2]));
-    let grid = grid.replace("hidden = 16", "weights = 'mine.safetensors'").replace("epochs = 1", "epochs = [1, 2]");
+    let grid = grid
+        .replace("hidden = 16", "weights = 'mine.safetensors'\ntrust_weights = true")
+        .replace("epochs = 1", "epochs = [1, 2]");
     sandbox.write("sub/mine.safetensors", &model).write("sub/given.toml", grid).write("copy.safetensors", &model);
     sandbox.ok("run sub/given.toml --out given").says(&["`epochs` has no effect", "0 models"]);
     let given = sandbox.table("given/results.parquet");
@@ -150,7 +164,7 @@ fn the_link_study_gives_the_closed_forms() {
     let sandbox = Sandbox::new();
     let arms = "[[arm]]\nper = 0.5\nL = 8\n[[arm]]\nper = 0.3\nT = 4\nL = ['iid', 4]\n\
         [[arm]]\nper = 0.2\nphy_per = 0.5\nT = 3\n[[arm]]\nper = 1\nL = ['iid', 2]";
-    let rows = sandbox.run(&format!("{LINK}{arms}"), "out");
+    let rows = sandbox.run(&format!("{LINK}channel_clock = 'attempt'\n{arms}"), "out");
     assert_eq!(rows.texts("status"), ["ok", "ok", "ok", "ok", "ok", "infeasible"]);
     // Independent loss q at period T: mean T q/(1 − q) + (T − 1)/2, variance T² q/(1 − q)² + (T² − 1)/12.
     // Bursts: mean T per burst_len + (T − 1)/2.

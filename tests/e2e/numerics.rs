@@ -19,7 +19,10 @@ fn cells_agree_with_an_independent_simulation() {
     ];
     let sandbox = Sandbox::new();
     for (cell, figures) in known {
-        let rows = sandbox.run(&format!("study = 'closed-loop'\n[grid]\nseed = 11\nepisodes = 4000\n{cell}"), "out");
+        let rows = sandbox.run(
+            &format!("study = 'closed-loop'\n[grid]\nseed = 11\nepisodes = 4000\nchannel_clock = 'attempt'\n{cell}"),
+            "out",
+        );
         for (metric, (mean, se)) in METRICS.into_iter().zip(figures) {
             let (ours, our_se) = (rows.numbers(metric)[0], rows.numbers(&format!("{metric}_se"))[0]);
             assert!((ours - mean).abs() <= 4.0 * our_se.hypot(se), "{cell}: {metric} is {ours}, not {mean}");

@@ -53,7 +53,8 @@ fn defaults_never_change() {
         steps=300 episodes=100 per=0 burst_len=0 channel_clock=attempt phy_per=0 bits=32 policy=periodic period=1 \
         estimator=model ppo_steps=500000 activation=relu forecast=false windows=2048 max_horizon=190 delay=0 \
         delay_mode=forward phase=0 jitter=0 draw=0 age_threshold=4 nominal_age=4 quantile=0.8 tolerance=0.1 alpha=0.1 \
-        error_target=all ack_delay=0 ack_per=0 tail_age=40 reencode_every=1 epsilon=0.05 threshold=0.05";
+        error_target=all ack_delay=0 ack_per=0 tail_age=40 reencode_every=1 epsilon=0.05 threshold=0.05 \
+        trust_weights=false";
     let pendulum = "noise_std=0 behaviour=random train_episodes=300 episode_steps=200 heldout_episodes=300 \
         warmup_steps=0 steps=200 max_horizon=190";
     let cartpole = "behaviour=random train_episodes=600 episode_steps=500 heldout_episodes=200 warmup_steps=0 \
@@ -61,7 +62,7 @@ fn defaults_never_change() {
     for (plant, released) in Env::ALL.iter().zip([released, pendulum, cartpole]) {
         for (name, value) in released.split(' ').filter_map(|setting| setting.split_once('=')) {
             let default = match Param::named(name).unwrap().declaration().unset {
-                Unset::Is(default) => default,
+                Unset::Is(default) | Unset::ByBursts { without: default, .. } => default,
                 Unset::ByPlant(default) => default(plant),
                 _ => panic!("{name} has no default"),
             };

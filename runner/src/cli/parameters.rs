@@ -58,6 +58,7 @@ fn row(param: Param) -> String {
         (Unset::ByPlant(default), _) => {
             Env::ALL.iter().map(|plant| format!("{} ({})", default(plant), plant.name)).collect::<Vec<_>>().join(", ")
         }
+        (Unset::ByBursts { with, without }, _) => format!("\"{with}\" with bursts, else \"{without}\""),
         (Unset::Follows(source), _) => format!("= `{}`", source.name()),
         (Unset::Absent, _) => "none".to_owned(),
     };

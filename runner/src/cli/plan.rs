@@ -127,7 +127,9 @@ impl Plan {
         let sweep = Sweep::asked(&file, experiment)?;
         sweep.check_memory()?;
         let (cells, models) = (&sweep.cells.ids, &sweep.work.models);
-        let mut pending = sweep.pending(store, &sweep.survey(store)?, sweep.all())?;
+        let survey = sweep.survey(store)?;
+        sweep.warn_of_changed_clock(store, &survey)?;
+        let mut pending = sweep.pending(store, &survey, sweep.all())?;
         pending.cells.retain(|&cell| !self.earlier.contains(&cells[cell as usize]));
         pending.models.retain(|&model| !self.earlier.contains(&models[model as usize].id));
 

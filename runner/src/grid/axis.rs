@@ -1,5 +1,8 @@
 //! The values that one parameter takes in an arm: a single value, a list or a range.
 
+use std::collections::HashSet;
+use std::sync::OnceLock;
+
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Number, Value as Json};
@@ -16,6 +19,8 @@ const LISTED: usize = 1 << 16;
 pub struct Axis {
     kind: Kind,
     listed: Vec<Value>,
+    /// The values of a list as a set, once one has been looked up.
+    members: OnceLock<HashSet<Value>>,
     range: Option<(Range, Spacing)>,
     len: usize,
 }
@@ -62,7 +67,7 @@ impl Axis {
             single => vec![value(single)?],
         };
         ensure!(!listed.is_empty(), "the list is empty; give at least one value");
-        Ok(Axis { kind, len: listed.len(), listed, range: None })
+        Ok(Axis { kind, len: listed.len(), listed, members: OnceLock::new(), range: None })
     }
 
     fn from_range(kind: Kind, json: &Json) -> Result<Axis> {
@@ -78,9 +83,9 @@ impl Axis {
         for index in [0, 1, len.saturating_sub(2), len - 1].into_iter().filter(|&index| index < len) {
             spacing.value(kind, index).map_err(|number| anyhow!("must be {kind}, but the range holds {number}"))?;
         }
-        let mut axis = Axis { kind, listed: Vec::new(), range: Some((range, spacing)), len };
+        let mut axis = Axis { kind, listed: Vec::new(), members: OnceLock::new(), range: Some((range, spacing)), len };
         if len <= LISTED {
-            axis.listed = (0..len).map(|index| axis.get(index)).collect();
+            axis.listed = axis.values().collect();
         }
         Ok(axis)
     }
@@ -99,10 +104,15 @@ impl Axis {
         }
     }
 
+    /// All values, in the order given.
+    pub fn values(&self) -> impl Iterator<Item = Value> {
+        (0..self.len).map(|index| self.get(index))
+    }
+
     /// Whether `value` is on the axis.
     pub fn contains(&self, value: Value) -> bool {
         if self.range.is_none() {
-            return self.listed.contains(&value);
+            return self.members.get_or_init(|| self.values().collect()).contains(&value);
         }
         let order = |a: Value, b: Value| match (a, b) {
             (Value::Int(a), Value::Int(b)) => Some(a.cmp(&b)),

@@ -1,23 +1,22 @@
 //! What can be told of a grid from the words of its cells: combinations that cannot be meant, and idle parameters.
 //!
-//! Neither depends on the numbers of a cell, but for whether it has bursts. So only a few cells of each arm need a look,
-//! however large the grid is.
+//! Neither depends on the numbers of a cell, so only a few cells of each arm need a look, however large the grid is.
 
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 
 use super::{Arm, Grid};
-use crate::params::{Cell, Kind, Param, Value};
+use crate::params::{Cell, Kind, Param};
 use crate::studies::rules;
 
 impl Grid {
     /// Refuses the grid if a cell that is not excluded breaks a rule.
     pub(super) fn check(&self) -> Result<()> {
         for (arm, start) in self.arms_with_starts() {
-            if arm.samples(start).into_iter().all(|point| self.check_cell(arm, &self.cell(point)).is_ok()) {
+            if arm.samples(start).into_iter().all(|point| self.check_cell(&self.cell(point)).is_ok()) {
                 continue;
             }
-            let fault = |point| Some((point, self.check_cell(arm, &self.included_cell(point)?).err()?));
+            let fault = |point| Some((point, self.check_cell(&self.included_cell(point)?).err()?));
             if let Some((point, error)) = (start..arm.end).into_par_iter().by_exponential_blocks().find_map_first(fault)
             {
                 let is_alone = self.points() == 1;
@@ -31,7 +30,7 @@ impl Grid {
         Ok(())
     }
 
-    fn check_cell(&self, arm: &Arm, cell: &Cell) -> Result<()> {
+    fn check_cell(&self, cell: &Cell) -> Result<()> {
         if let Some((label, file)) = self.file(cell[Param::Weights]) {
             let (plant, [obs, action]) = (cell.plant(), file.components);
             ensure!(
@@ -44,7 +43,7 @@ impl Grid {
             );
         }
         self.study.check(cell)?;
-        rules::check(self.study, cell, arm.axes.contains_key(&Param::ChannelClock))
+        rules::check(self.study, cell)
     }
 
     /// The parameters that are set but that no cell takes notice of, each with the reason.
@@ -73,15 +72,12 @@ impl Grid {
 const FROM_WEIGHTS: [Param; 3] = [Param::Model, Param::Hidden, Param::Latent];
 
 impl Arm {
-    /// A point for each combination of its words, flags and files, with and without bursts.
+    /// A point for each combination of its words, flags and files.
     fn samples(&self, start: u32) -> Vec<u32> {
         let (mut points, mut stride) = (vec![start], 1);
         for (&param, axis) in self.axes.iter().rev() {
             let indices: Vec<usize> = match param.declaration().kind {
                 Kind::Word(_) | Kind::Flag | Kind::File => (0..axis.size()).collect(),
-                _ if param == Param::BurstLen => std::iter::once(0)
-                    .chain((1..axis.size()).find(|&index| axis.get(index) != Value::Real(0.0)))
-                    .collect(),
                 _ => vec![0],
             };
             points = indices

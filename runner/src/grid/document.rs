@@ -24,7 +24,7 @@ pub fn read(path: &Path, kind: &str) -> Result<Map<String, Json>> {
 pub(super) fn parser(path: &Path) -> Option<fn(&str) -> Result<Json>> {
     match path.extension()?.to_string_lossy().to_lowercase().as_str() {
         "toml" => Some(parse::<Toml>),
-        "yaml" | "yml" => Some(parse::<Yaml>),
+        "yaml" | "yml" => Some(|text| merged(parse::<Yaml>(text)?)),
         "json" => Some(parse::<JsonFormat>),
         _ => None,
     }
@@ -38,6 +38,32 @@ fn parse<F: Format>(text: &str) -> Result<Json> {
         anyhow!("not valid {}: {}{hint}", F::NAME, error.to_string().trim_end())
     });
     Ok(tree?.0)
+}
+
+/// Applies YAML's merge keys: `<<` adds the keys that its table lacks, from another table or the first of a list that
+/// has them.
+fn merged(tree: Json) -> Result<Json> {
+    match tree {
+        Json::Array(items) => items.into_iter().map(merged).collect(),
+        Json::Object(table) => {
+            let entries = table.into_iter().map(|(key, value)| Ok((key, merged(value)?)));
+            let mut table: Map<String, Json> = entries.collect::<Result<_>>()?;
+            let sources = match table.shift_remove("<<") {
+                Some(Json::Array(sources)) => sources,
+                single => Vec::from_iter(single),
+            };
+            for source in sources {
+                let Json::Object(source) = source else {
+                    bail!("`<<` merges a table or a list of tables, such as `<<: *base`, not {source}")
+                };
+                for (key, value) in source {
+                    table.entry(key).or_insert(value);
+                }
+            }
+            Ok(table.into())
+        }
+        scalar => Ok(scalar),
+    }
 }
 
 /// What pasting or an editor may have left in a file that does not parse, and the parser's message would not name.
@@ -55,11 +81,16 @@ fn hint(format: &str, text: &str) -> Option<&'static str> {
     suspects.into_iter().find_map(|(found, hint)| found.then_some(hint))
 }
 
-/// The value of a `--set`: TOML, a bare word, or several of these between commas.
+/// The value of a `--set`: TOML, a bare word or path, or several of these between commas.
 pub fn setting(text: &str, is_path: bool) -> Json {
     let text = text.trim();
     match parse::<Toml>(&format!("value = {text}")).map(|mut table| table["value"].take()) {
         Ok(value) if !value.is_null() && (!is_path || value.is_string() || value.is_array()) => value,
+        // A file's own name may have commas or brackets.
+        _ if is_path && text.contains([',', '[']) && !Path::new(text).exists() => {
+            let list = text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).unwrap_or(text);
+            list.split(',').map(str::trim).filter(|path| !path.is_empty()).collect()
+        }
         _ if !is_path && !text.starts_with('{') && text.contains([',', '[']) => text
             .split([',', '[', ']'])
             .filter(|item| !item.trim().is_empty())

@@ -35,13 +35,18 @@ pub struct Expansion {
 impl Expansion {
     /// Applies the exclusions and collapses the duplicates.
     pub fn new(grid: &Grid, numerics: &Numerics) -> Expansion {
+        let identify = |point| Some((point, numerics.cell_id(grid.study.name(), &grid.included_cell(point)?)));
+        Expansion::of(grid, grid.points(), identify)
+    }
+
+    /// The points and identities that `identify` gives for the numbers below `count`.
+    pub(super) fn of(grid: &Grid, count: u32, identify: impl Fn(u32) -> Option<(u32, Id)> + Sync) -> Expansion {
         let (mut rows, mut ids, mut points) = (Vec::new(), Vec::<Id>::new(), Vec::new());
-        let mut index = HashTable::with_capacity(grid.points() as usize);
+        let mut index = HashTable::with_capacity(count as usize);
         let mut further_rows = HashSet::new();
-        for start in (0..grid.points()).step_by(CHUNK as usize) {
-            let chunk = start..grid.points().min(start + CHUNK);
-            let identify = |point| Some((point, numerics.cell_id(grid.study.name(), &grid.included_cell(point)?)));
-            for (point, id) in chunk.into_par_iter().with_min_len(256).filter_map(identify).collect::<Vec<_>>() {
+        for start in (0..count).step_by(CHUNK as usize) {
+            let chunk = start..count.min(start + CHUNK);
+            for (point, id) in chunk.into_par_iter().with_min_len(256).filter_map(&identify).collect::<Vec<_>>() {
                 let id_of = |cell: &u32| ids[*cell as usize];
                 match index.entry(id.hash64(), |cell| id_of(cell) == id, |cell| id_of(cell).hash64()) {
                     Entry::Vacant(entry) => {

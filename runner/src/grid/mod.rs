@@ -5,7 +5,9 @@
 
 mod axis;
 mod check;
+mod clock;
 pub(crate) mod document;
+mod exclusions;
 mod expand;
 mod file;
 mod folder;
@@ -22,6 +24,7 @@ pub use expand::{Expansion, Row};
 pub use file::GridFile;
 pub use folder::{Member, members};
 
+use self::exclusions::Exclusions;
 use crate::identity::Id;
 use crate::params::{Cell, Param, Unset, Value};
 use crate::studies::Study;
@@ -38,7 +41,7 @@ pub struct Grid {
     /// The weights files that it names, by the path as written.
     pub files: BTreeMap<String, WeightsFile>,
     arms: Vec<Arm>,
-    exclusions: Vec<Axes>,
+    exclusions: Exclusions,
     parameters: Vec<Param>,
 }
 
@@ -54,6 +57,8 @@ struct Arm {
     by_plant: Vec<(Param, PlantDefault)>,
     /// The parameters that follow another one in this arm, with their source.
     followers: Vec<(Param, Param)>,
+    /// Whether it has cells with bursts that are on the step clock by default.
+    step_clock_with_bursts: bool,
     /// The first point after this arm.
     end: u32,
 }
@@ -106,8 +111,7 @@ impl Grid {
     /// The cell at `point`, unless it is excluded.
     fn included_cell(&self, point: u32) -> Option<Cell> {
         let cell = self.full_cell(point);
-        let matches = |exclusion: &Axes| exclusion.iter().all(|(&param, axis)| axis.contains(cell[param]));
-        (!self.exclusions.iter().any(matches)).then(|| self.without_unused(cell))
+        (!self.exclusions.drops(&cell)).then(|| self.without_unused(cell))
     }
 
     fn full_cell(&self, point: u32) -> Cell {
@@ -125,6 +129,12 @@ impl Grid {
         }
         for &(param, source) in &arm.followers {
             cell[param] = cell[source];
+        }
+        if let Unset::ByBursts { with, .. } = Param::ChannelClock.declaration().unset
+            && arm.step_clock_with_bursts
+            && clock::has_bursts(&cell)
+        {
+            cell[Param::ChannelClock] = with;
         }
         if let Some((_, file)) = self.file(cell[Param::Weights]) {
             cell[Param::Model] = Value::Word(if file.gaussian { "gaussian" } else { "mlp" });
@@ -192,7 +202,10 @@ impl Grid {
             let declared = param.declaration();
             let given = declared.alternative.map(|other| other.given);
             let by_plant = matches!(declared.unset, Unset::ByPlant(_)).then_some(Param::Env);
-            let mut deciding = given.iter().chain(&by_plant).chain(declared.used.map_or(&[][..], |used| used.on));
+            let by_bursts = matches!(declared.unset, Unset::ByBursts { .. }) && self.defaults_to_step_clock();
+            let bursts = if by_bursts { &[Param::BurstFactor, Param::BurstLen][..] } else { &[] };
+            let mut deciding =
+                given.iter().chain(&by_plant).chain(bursts).chain(declared.used.map_or(&[][..], |used| used.on));
             let source =
                 parse::source(self.study, param).or_else(|| deciding.find(|&&other| self.sets(other)).copied());
             source.map(|source| (param, source))
@@ -216,12 +229,14 @@ impl Grid {
         };
         let arms = self.arms.iter().map(|arm| {
             let name = arm.name.iter().map(|name| ("name".to_owned(), name.as_str().into()));
-            name.chain(table(&arm.axes)).collect()
+            let clock =
+                arm.step_clock_with_bursts.then(|| (Param::ChannelClock.name().to_owned(), clock::frozen_default()));
+            name.chain(table(&arm.axes)).chain(clock).collect()
         });
         json!({
             "study": self.study.name(),
             "arm": arms.collect::<Vec<Map<_, _>>>(),
-            "exclude": self.exclusions.iter().map(table).collect::<Vec<_>>(),
+            "exclude": self.exclusions.tables().iter().map(table).collect::<Vec<_>>(),
             "tables": self.tables,
             "files": self.files,
         })

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::Deserialize;
 use serde_json::{Map, Value as Json};
 
-use super::{Arm, Axes, Axis, Grid, MAX_CELLS, WeightsFile, document};
+use super::{Arm, Axes, Axis, Exclusions, Grid, MAX_CELLS, WeightsFile, clock, document};
 use crate::params::{Cell, Kind, Param, Unset, Value};
 use crate::studies::{self, Study};
 use crate::words::{count, did_you_mean, listing};
@@ -51,13 +51,14 @@ impl Grid {
         if arms.is_empty() {
             arms.push(parser.arm(&Map::new(), &shared)?);
         }
-        number_points(&mut arms)?;
+        let points = number_points(&mut arms)?;
 
         let mut exclusions = Vec::new();
         for (index, table) in tables(document, "exclude")?.into_iter().enumerate() {
             ensure!(!table.is_empty(), "[[exclude]] {} has no keys, so it would drop every cell", index + 1);
             exclusions.push(parser.axes(table, false).with_context(|| format!("in [[exclude]] {}", index + 1))?);
         }
+        let exclusions = Exclusions::new(exclusions, points);
         let tables = extra_tables(study, document.get("tables")).context("`tables`")?;
         let parameters = Param::ALL.into_iter().filter(|&param| study.uses(param)).collect();
         Ok(Grid { study, tables, files: parser.files, arms, exclusions, parameters })
@@ -65,8 +66,14 @@ impl Grid {
 
     /// Reads what [`Grid::freeze`] wrote.
     pub fn thaw(frozen: &Json) -> Result<Grid> {
-        let document = frozen.as_object().context("a frozen grid is a table")?;
-        Grid::parse(document, &[], &mut |label, _| Ok(WeightsFile::deserialize(&frozen["files"][label])?))
+        let mut document = frozen.as_object().context("a frozen grid is a table")?.clone();
+        let step_clocks = clock::take_frozen_defaults(&mut document);
+        let mut grid =
+            Grid::parse(&document, &[], &mut |label, _| Ok(WeightsFile::deserialize(&frozen["files"][label])?))?;
+        for (arm, step_clock) in grid.arms.iter_mut().zip(step_clocks) {
+            arm.step_clock_with_bursts = step_clock;
+        }
+        Ok(grid)
     }
 }
 
@@ -138,13 +145,14 @@ impl Parser<'_> {
             }
             match (axes.get(&param), declaration.unset) {
                 (Some(axis), _) => base[param] = axis.get(0),
-                (None, Unset::Is(default)) => base[param] = default,
+                (None, Unset::Is(default) | Unset::ByBursts { without: default, .. }) => base[param] = default,
                 (None, Unset::ByPlant(default)) => by_plant.push((param, default)),
                 (None, Unset::Follows(_)) => followers.extend(source(self.study, param).map(|source| (param, source))),
                 (None, Unset::Absent) => {}
             }
         }
-        Ok(Arm { name, axes, base, by_plant, followers, end: 0 })
+        let step_clock_with_bursts = clock::is_unsaid(&axes);
+        Ok(Arm { name, axes, base, by_plant, followers, step_clock_with_bursts, end: 0 })
     }
 }
 
@@ -185,8 +193,8 @@ fn extra_tables(study: &dyn Study, json: Option<&Json>) -> Result<Vec<&'static s
     Ok(offered.into_iter().filter(|table| asked.iter().any(|name| name == table)).collect())
 }
 
-/// Gives each arm its run of points, unless there are too many.
-fn number_points(arms: &mut [Arm]) -> Result<()> {
+/// Gives each arm its run of points and says how many there are, unless they are too many.
+fn number_points(arms: &mut [Arm]) -> Result<u32> {
     let size = |arm: &Arm| arm.axes.values().fold(1u128, |size, axis| size.saturating_mul(axis.size() as u128));
     let total = arms.iter().map(size).fold(0, u128::saturating_add);
     ensure!(
@@ -200,5 +208,5 @@ fn number_points(arms: &mut [Arm]) -> Result<()> {
         end += size(arm) as u32;
         arm.end = end;
     }
-    Ok(())
+    Ok(end)
 }

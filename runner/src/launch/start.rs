@@ -127,6 +127,7 @@ fn from_file(request: &Request, file: &GridFile, node_share: NodeShare, array: O
         let plan = array.as_ref().map(Array::plan).transpose()?.flatten();
         // A task whose array has a plan need not look at the whole store.
         let survey = plan.is_none().then(|| sweep.survey(&store)).transpose()?;
+        survey.iter().try_for_each(|survey| sweep.warn_of_changed_clock(&store, survey))?;
         store.register_gates(&frozen, &file.recipe(), survey.as_ref())?;
         let run = store.start_run(frozen, Manifest::new(command.clone(), paths.clone(), file.recipe()))?;
         store.point_at(&run)?;

@@ -31,6 +31,7 @@ pub const NOISY: Used = when("on a plant with noise", &[Param::Env], |cell| has(
 pub const GUSTY: Used = when("on a plant with gusts", &[Param::Env], |cell| has(cell, Setting::WindAmp));
 pub const TUNED: Used = when("on a plant with a PD controller", &[Param::Env], |cell| has(cell, Setting::OmegaN));
 
+pub const LOADED: Used = when("with `weights`", &[Param::Weights], |cell| cell.has(Param::Weights));
 pub const TRAINED: Used = when("without `weights`", &[Param::Weights], |cell| !cell.has(Param::Weights));
 pub const RECORDED: Used = when("without `weights`, or under a trigger", &[Param::Weights], records);
 pub const RECORDED_NOISY: Used = when("on a plant with noise, without `weights` or under a trigger", &[], |cell| {

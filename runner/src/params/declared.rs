@@ -1,7 +1,7 @@
 //! The list of parameters. Its order is the order of columns and of rows: the last parameter varies fastest.
 //!
 //! A value at its default is left out of identities, so that a parameter can be added without orphaning stored work.
-//! A default must therefore never change.
+//! The value that is left out must therefore never change.
 
 use wmsweep_kernels::{Env, MAX_STEPS, Shape};
 
@@ -56,6 +56,8 @@ parameters! {
     Model "model": Kind::Word(&["mlp", "gaussian"]), word("mlp"), feeds = &[Model];
     /// A trained model to use instead of training one. `model`, `hidden` and `latent` are then the file's.
     Weights "weights": Kind::File, Unset::Absent;
+    /// Whether to use `weights` whose one-step error is over twice that of holding. Otherwise their cells are `infeasible`.
+    TrustWeights "trust_weights": Kind::Flag, Unset::Is(Value::Flag(false)), feeds = &[Scenario], used = LOADED;
     /// Seeds training and calibration data, initial weights and shuffling. Fix it to fly one model under many seeds.
     ModelSeed "model_seed": SEED, Unset::Follows(Param::Seed), feeds = &[Model, Calibration], used = RECORDED;
     /// Units in each hidden layer.
@@ -127,8 +129,9 @@ parameters! {
         alternative = Some(Alternative { given: Param::BurstFactor, solve: solved::burst_len }), used = WITHOUT_FACTOR;
     /// Burst length as a multiple of that of independent loss: `burst_len` = `burst_factor` / (1 − `per`).
     BurstFactor "burst_factor": POSITIVE, Unset::Absent;
-    /// Whether the channel moves once an attempt or once a step. With bursts, only `periodic` may leave it unsaid.
-    ChannelClock "channel_clock": Kind::Word(&["attempt", "step"]), word("attempt");
+    /// Whether the channel moves once an attempt or once a step. On "attempt" a longer `period` has longer bursts, and retrying uses a burst up.
+    ChannelClock "channel_clock": Kind::Word(&["attempt", "step"]),
+        Unset::ByBursts { with: Value::Word("step"), without: Value::Word("attempt") };
     /// Signal-to-noise ratio per symbol of square QAM, from which `phy_per` follows.
     SnrDb "snr_db": number("from -200 to 200", |x| x.abs() <= 200.0), Unset::Absent, unit = "dB",
         alternative = Some(Alternative { given: Param::PhyPer, solve: solved::snr_db });

@@ -24,6 +24,13 @@ pub enum Unset {
     Is(Value),
     /// A default that depends on the plant.
     ByPlant(fn(&Facts) -> Value),
+    /// A default that depends on whether the channel has bursts.
+    ByBursts {
+        /// The default with bursts.
+        with: Value,
+        /// The default without, which is the one that identities leave out.
+        without: Value,
+    },
     /// Whatever another parameter is.
     Follows(Param),
     /// Null.

@@ -1,6 +1,7 @@
 //! Canonical parameter values, and the types and ranges that admit them.
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
 
 use serde_json::Value as Json;
 
@@ -24,6 +25,22 @@ pub enum Value {
     Word(&'static str),
     /// A file, known by its content.
     File(Id),
+}
+
+/// No value is NaN.
+impl Eq for Value {}
+
+impl Hash for Value {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        match self {
+            Value::Null => {}
+            Value::Int(value) => value.hash(state),
+            Value::Real(value) => value.to_bits().hash(state),
+            Value::Flag(flag) => flag.hash(state),
+            Value::Word(word) => word.hash(state),
+            Value::File(id) => id.hash(state),
+        }
+    }
 }
 
 impl Value {

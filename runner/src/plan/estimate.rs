@@ -14,7 +14,7 @@ use wmsweep_kernels::{Appetite, Behaviour, Control, Engine, Model, NOMINAL_RATE,
 
 use super::tasks::cut_stacks;
 use super::{Pending, Sizing, Sweep};
-use crate::execute::{Call, stored_model};
+use crate::execute::{CALL_MODEL_BYTES, Call, stored_model};
 use crate::identity::Id;
 use crate::params::Cell;
 use crate::store::Store;
@@ -47,7 +47,8 @@ pub fn memory(sweep: &Sweep, threads: usize) -> f64 {
     let collection = rows.min(262_144.0) * columns * 30.0;
     let further_tables = if sweep.experiment.grid.tables.is_empty() { 0.0 } else { 150e6 };
     let (hardware, appetite) = (sweep.experiment.numerics.hardware(), sweep.experiment.numerics.hardware().appetite());
-    let tasks = appetite.calls(threads) as f64 * (appetite.task_bytes(sweep.work.peak.0) + further_tables);
+    let models = if sweep.experiment.grid.study.has_models() { CALL_MODEL_BYTES } else { 0.0 };
+    let tasks = appetite.calls(threads) as f64 * (appetite.task_bytes(sweep.work.peak.0) + models + further_tables);
     40e6 + hardware.library_bytes() + 110.0 * rows + collection + threads as f64 * 30e6 + tasks
 }
 

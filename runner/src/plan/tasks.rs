@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use wmsweep_kernels::{Appetite, NOMINAL_RATE};
 
 use super::{ModelWork, Pending, Sweep, Work};
+use crate::execute::MOST_TABLE_ROWS;
 
 /// The longest shard, in seconds at the nominal rate, which current cores about double. On a slow one the executor
 /// stores a shard in several parts.
@@ -19,9 +20,8 @@ const SHORTEST: f64 = 0.05;
 const FINEST: f64 = 0.005;
 /// A shard's own work is at least this many times the work that it repeats from its neighbours.
 const WORTH_REPEATING: f64 = 20.0;
-/// These bound the memory that a part takes.
+/// Bounds the memory that a part takes.
 const MOST_CELLS: usize = 1 << 15;
-const MOST_TABLE_ROWS: usize = 1 << 19;
 
 /// What a worker is given.
 #[derive(Clone, Debug, Serialize, Deserialize)]

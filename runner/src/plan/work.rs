@@ -72,10 +72,14 @@ impl Work {
             let examine = |&point: &u32| {
                 let cell = experiment.grid.cell(point);
                 let demand = experiment.demand(&cell);
-                (point, experiment.group_key(&cell, &demand), demand)
+                let model_bytes = if demand.model { specs::model_bytes(&cell) } else { 0.0 };
+                (point, experiment.group_key(&cell, &demand), demand, model_bytes)
             };
-            for (point, key, demand) in points.par_iter().with_min_len(256).map(examine).collect::<Vec<_>>() {
-                let mut bytes = demand.bytes;
+            for (point, key, demand, model_bytes) in
+                points.par_iter().with_min_len(256).map(examine).collect::<Vec<_>>()
+            {
+                // Checking and decoding a model's file takes as much again as the model.
+                let mut bytes = demand.bytes + 2.0 * model_bytes;
                 let group = *groups.entry(key).or_insert_with(|| {
                     let cell = experiment.grid.cell(point);
                     let model = key.model.filter(|_| !cell.has(Param::Weights)).map(|id| {

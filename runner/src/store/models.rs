@@ -63,8 +63,14 @@ impl Store {
     pub fn publish_agent(&self, id: Id, safetensors: &[u8]) -> Result<()> {
         if self.mends {
             files::publish(&self.agent_path(id), &with_checksum(safetensors, id)?)?;
+            self.remove_checkpoint(id, false);
         }
         Ok(())
+    }
+
+    /// Stores the state of an agent's unfinished training, unless the store is only being looked at.
+    pub fn write_agent_checkpoint(&self, id: Id, state: &[u8]) -> Result<()> {
+        if self.mends { self.write_checkpoint(id, false, state) } else { Ok(()) }
     }
 
     /// Checks every stored agent.

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, BooleanArray, Float64Array, Int64Array, ListArray, StringArray, StructArray};
 use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::{DataType, Field};
-use wmsweep_kernels::{Model, Status};
+use wmsweep_kernels::Status;
 
-use self::Read::{Count, Real, Text};
+use self::Read::Text;
 
 /// A column, apart from its values.
 #[derive(Clone)]
@@ -91,26 +91,6 @@ pub fn component(values: impl Iterator<Item = Option<f32>>) -> ArrayRef {
 pub const STATUS: &[Column<Status>] = &[
     Column("status", "", Text(|s| Some(status(s).0)), "`ok`, `infeasible`, `diverged` or `no_survivors`."),
     Column("reason", "", Text(|s| status(s).1), "Why the status is not `ok`."),
-];
-
-/// What a row says of its world model.
-#[derive(Clone, Copy)]
-pub struct ModelFacts(Option<(u64, Option<f64>, Option<f64>)>);
-
-impl ModelFacts {
-    /// Those of each cell of `groups`.
-    pub fn arrays(groups: &[super::Group]) -> Named {
-        let facts = |model: &Model| (model.shape().parameters() as u64, model.train_loss, model.val_loss);
-        let rows = groups.iter().flat_map(|group| std::iter::repeat_n(Self(group.model.map(facts)), group.cells.len()));
-        arrays(MODEL, rows.collect::<Vec<_>>().iter())
-    }
-}
-
-/// The last columns of every outcome that has a world model.
-pub const MODEL: &[Column<ModelFacts>] = &[
-    Column("train_loss", "", Real(|m| m.0?.1), "The model's mean loss over its last epoch."),
-    Column("val_loss", "", Real(|m| m.0?.2), "Its loss on the validation episodes."),
-    Column("model_parameters", "", Count(|m| Some(m.0?.0)), "Its weights and biases."),
 ];
 
 /// What the `obs_var` column holds.

@@ -6,6 +6,7 @@ use arrow::datatypes::Float64Type;
 use crate::params::Cell;
 
 /// How a column of real numbers follows from a stored row that lacks it.
+#[derive(Clone, Copy)]
 pub struct Derivation {
     /// The column's name.
     pub column: &'static str,

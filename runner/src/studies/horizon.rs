@@ -9,8 +9,9 @@ use wmsweep_kernels::horizon::{self as kernel, CurveRow, Outcome};
 use wmsweep_kernels::{Env, Estimator, Facts, Hardware, Status};
 
 use super::columns::Read::{Count, Flag, Real, Text};
-use super::columns::{self, Column, Heading, MODEL, ModelFacts, Named, OBS_VAR, STATUS};
-use super::{Demand, Group, Study, Tools, specs};
+use super::columns::{self, Column, Heading, Named, OBS_VAR, STATUS};
+use super::weights::{self, MODEL, ModelFacts};
+use super::{Demand, Derivation, Group, Study, Tools, specs};
 use crate::params::{Cell, Param, Stage};
 
 pub struct Horizon;
@@ -106,6 +107,10 @@ impl Study for Horizon {
         [columns::headings(STATUS), columns::headings(OUTCOME), columns::headings(MODEL)].concat()
     }
 
+    fn derivations(&self) -> &'static [Derivation] {
+        &weights::DERIVATIONS
+    }
+
     fn headline(&self) -> &'static str {
         "horizon"
     }
@@ -154,8 +159,10 @@ impl Study for Horizon {
 
     fn compute(&self, groups: &[Group], tools: &Tools) -> Result<Named> {
         let (with_curves, mut outcomes) = (tools.tables.contains(&CURVES), Vec::new());
-        for &Group { cells, model } in groups {
-            if specs::unrecordable(&cells[0]).is_none() {
+        let facts = ModelFacts::of_groups(groups, tools)?;
+        for (&Group { cells, model }, facts) in groups.iter().zip(&facts) {
+            let infeasible = |cell| specs::unrecordable(cell).or_else(|| facts.check(cell).err());
+            if infeasible(&cells[0]).is_none() {
                 let (scenario, cells) = (specs::scenario(&cells[0]), cells.iter().map(roll_out).collect::<Vec<_>>());
                 outcomes.extend(
                     tools.engine.horizon(
@@ -164,15 +171,15 @@ impl Study for Horizon {
                     )?,
                 );
             } else {
-                let reasons = cells
-                    .iter()
-                    .map(|cell| specs::unrecordable(cell).expect("infeasible cells have groups of their own"));
+                let reasons =
+                    cells.iter().map(|cell| infeasible(cell).expect("infeasible cells have groups of their own"));
                 outcomes
                     .extend(reasons.map(|reason| Outcome { status: Status::Infeasible(reason), ..Outcome::default() }));
             }
         }
         let status = columns::arrays(STATUS, outcomes.iter().map(|outcome| &outcome.status));
-        let mut arrays = [status, columns::arrays(OUTCOME, outcomes.iter()), ModelFacts::arrays(groups)].concat();
+        let mut arrays =
+            [status, columns::arrays(OUTCOME, outcomes.iter()), ModelFacts::arrays(&facts, groups)].concat();
         if with_curves {
             arrays.push((CURVES, curves(groups.iter().flat_map(|group| group.cells), &outcomes)));
         }

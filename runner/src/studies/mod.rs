@@ -10,6 +10,7 @@ mod policy;
 pub mod rules;
 pub mod specs;
 mod uncertainty;
+pub mod weights;
 
 use anyhow::Result;
 use arrow::array::{ArrayRef, RecordBatch};

@@ -3,13 +3,13 @@
 use anyhow::{Result, ensure};
 
 use super::Study;
-use crate::params::{Cell, Param, Value};
+use crate::params::{Cell, Param};
 
 /// What every such message ends on, since the cell may be one corner of a larger product.
 pub const OR_EXCLUDE: &str = "or leave such cells out with [[arm]] or [[exclude]]";
 
-/// Refuses a cell that breaks a rule. `names_clock` is whether its arm sets `channel_clock`.
-pub fn check(study: &dyn Study, cell: &Cell, names_clock: bool) -> Result<()> {
+/// Refuses a cell that breaks a rule.
+pub fn check(study: &dyn Study, cell: &Cell) -> Result<()> {
     let plant = cell.plant();
     for param in [Param::Behaviour, Param::HeldoutBehaviour] {
         let (name, env) = (param.name(), plant.name);
@@ -22,16 +22,11 @@ pub fn check(study: &dyn Study, cell: &Cell, names_clock: bool) -> Result<()> {
             "`{name}` \"ppo\" is for cartpole alone, not {env}; use another behaviour, {OR_EXCLUDE}"
         );
     }
-    // A study with no episodes has no policy for which the clock matters.
+    // A study with no episodes has no model that a policy could read.
     let Some(policy) = cell[Param::Policy].as_word().filter(|_| study.uses(Param::Episodes)) else { return Ok(()) };
     ensure!(
         cell.is(Param::Model, "gaussian") || !matches!(policy, "uncertainty" | "residual" | "hybrid" | "conformal"),
         "`policy` \"{policy}\" reads the uncertainty of a Gaussian model; set `model` to \"gaussian\", {OR_EXCLUDE}"
-    );
-    ensure!(
-        names_clock || policy == "periodic" || cell[Param::BurstLen] == Value::Real(0.0),
-        "with bursts, `policy` \"{policy}\" must name its `channel_clock`: \"step\" for fading in time, or \"attempt\", \
-         on which retrying uses a burst up"
     );
     Ok(())
 }

@@ -71,6 +71,11 @@ pub fn shape(cell: &Cell) -> Shape {
     Shape::new(&env(cell), kind(cell), cell.int(Param::Hidden), cell.int(Param::Latent))
 }
 
+/// The bytes that a cell's model takes in a call: its parameters, and the back end's copy of them.
+pub fn model_bytes(cell: &Cell) -> f64 {
+    2.0 * (size_of::<f32>() * shape(cell).parameters()) as f64
+}
+
 /// The training of a cell that has no `weights`.
 pub fn training(cell: &Cell) -> Training {
     let CalibrationData { seed, env, behaviour } = calibration(cell);

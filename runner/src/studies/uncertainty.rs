@@ -5,9 +5,10 @@ use wmsweep_kernels::uncertainty::{self as kernel, Outcome};
 use wmsweep_kernels::{Hardware, Status};
 
 use super::columns::Read::{Real, Text};
-use super::columns::{self, Column, Heading, MODEL, ModelFacts, Named, OBS_VAR, STATUS};
+use super::columns::{self, Column, Heading, Named, OBS_VAR, STATUS};
 use super::rules::OR_EXCLUDE;
-use super::{Demand, Group, Study, Tools, specs};
+use super::weights::{self, MODEL, ModelFacts};
+use super::{Demand, Derivation, Group, Study, Tools, specs};
 use crate::params::{Cell, Param, Stage};
 
 pub struct Uncertainty;
@@ -86,6 +87,10 @@ impl Study for Uncertainty {
         [columns::headings(STATUS), columns::headings(OUTCOME), columns::headings(MODEL)].concat()
     }
 
+    fn derivations(&self) -> &'static [Derivation] {
+        &weights::DERIVATIONS
+    }
+
     fn headline(&self) -> &'static str {
         "conditional_corr"
     }
@@ -112,7 +117,10 @@ impl Study for Uncertainty {
     }
 
     fn compute(&self, groups: &[Group], tools: &Tools) -> Result<Named> {
-        let outcome = |(cell, model): (&Cell, Option<_>)| match (infeasible(cell), model) {
+        let outcome = |((cell, model), facts): ((&Cell, Option<_>), &ModelFacts)| match (
+            infeasible(cell).or_else(|| facts.check(cell).err()),
+            model,
+        ) {
             (None, Some(model)) => {
                 let (threshold, epsilon) = (cell.real(Param::Threshold), cell.real(Param::Epsilon));
                 tools.engine.uncertainty(
@@ -123,8 +131,11 @@ impl Study for Uncertainty {
             (reason, _) => Ok(Outcome { status: Status::Infeasible(reason.unwrap_or_default()), ..Outcome::default() }),
         };
         let cells = groups.iter().flat_map(|group| group.cells.iter().map(|cell| (cell, group.model)));
-        let outcomes: Vec<_> = cells.map(outcome).collect::<Result<_, _>>()?;
+        // The cells of a group need not share their scenario here.
+        let facts: Vec<_> =
+            cells.clone().map(|(cell, model)| ModelFacts::new(cell, model, tools)).collect::<Result<_>>()?;
+        let outcomes: Vec<_> = cells.zip(&facts).map(outcome).collect::<Result<_, _>>()?;
         let status = columns::arrays(STATUS, outcomes.iter().map(|outcome| &outcome.status));
-        Ok([status, columns::arrays(OUTCOME, outcomes.iter()), ModelFacts::arrays(groups)].concat())
+        Ok([status, columns::arrays(OUTCOME, outcomes.iter()), columns::arrays(MODEL, facts.iter())].concat())
     }
 }

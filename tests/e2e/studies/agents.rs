@@ -1,6 +1,9 @@
 //! The policy study, and agents in the store.
 
+use rustix::process::{Signal, kill_process};
+
 use super::*;
+use crate::faults::Watched;
 
 #[test]
 fn random_actions_have_their_known_returns() {
@@ -40,4 +43,20 @@ fn an_agent_learns_is_trained_once_and_is_trained_again_if_damaged() {
     let steps = trace(&sandbox, &sandbox.table("out/results.parquet"), 0);
     assert!(field(&steps, "left").iter().zip(field(&steps, "right")).all(|(left, right)| left + right == 1.0));
     sandbox.ok("verify out");
+}
+
+#[test]
+fn a_stopped_agent_resumes_to_the_same_bits() {
+    let sandbox = Sandbox::new();
+    let rows = sandbox.run(&grid("policy", "", "env = 'cartpole'\nbehaviour = 'ppo'\nppo_steps = 200000"), "whole");
+    let mut stopped = Watched::spawn(&mut sandbox.command("run grid.toml --out out"));
+    assert!(stopped.reaches("training agent"));
+    std::thread::sleep(std::time::Duration::from_millis(100));
+    kill_process(stopped.pid(), Signal::TERM).unwrap();
+    assert!(!stopped.ends().success());
+
+    sandbox.ok("run grid.toml --out out --log debug").says(&["resuming agent"]);
+    let agent = |out: &str| sandbox.read(&format!("{out}/agents/{}.safetensors", rows.texts("agent_id")[0]));
+    assert!(agent("out") == agent("whole"));
+    assert!(sandbox.files("out/store/checkpoints").is_empty());
 }

@@ -60,16 +60,17 @@ fn the_horizon_grows_like_the_cube_root_of_the_threshold() {
 
 /// A forecast takes the error curve to be the same wherever a gap starts. The drone's is. The pendulum gains energy
 /// all through an episode, so its forecasts hold only where the windows start all over the scored steps, and are short.
+/// Its miss at the default `max_horizon` is held to the figure in the docs.
 #[test]
 #[ignore = "trains 16 default models"]
-fn forecasts_are_within_a_tenth_of_the_simulation() {
+fn forecasts_are_within_a_tenth_but_for_the_pendulums_long_ones() {
     let miss = |name: &str, lines: &str| {
         let links = "forecast = true\nper = [0.2, 0.5]\nbits = [6, 32]\nperiod = [1, 4]";
         let run = Run::new(name, "tracking", &format!("{EIGHT}\n{links}\n{lines}"));
         run.ask("stats", "--metric abs(forecast_nmse/est_nmse-1) --by env,estimator --reduce median", "median")
     };
     let bursts = miss("forecasts", "env = ['uav', 'pendulum']\nlink_warmup_steps = 100\nburst_len = ['iid', 4, 16]");
-    assert!(matches!(bursts[..], [_pendulum, ..0.1]));
+    assert!(matches!(bursts[..], [0.425..0.435, ..0.1]), "{bursts:?}");
     let short = miss("short-forecasts", "env = 'pendulum'\nmax_horizon = 30\nestimator = ['hold', 'model']");
     assert!(matches!(short[..], [..0.1, ..0.1]));
 }
@@ -94,7 +95,7 @@ fn the_age_threshold_beats_the_period_at_equal_budget() {
         age_threshold = [0, 1, 2, 4, 8, 12, 16, 24]";
     let run = Run::new("equal-budget", "closed-loop", &format!("{GAUSSIAN}\n{lines}"));
     let flags = |between| {
-        format!("--metric est_nmse --between policy={between} --at-equal delivery_rate --along period,age_threshold")
+        format!("--metric est_nmse --between policy={between} --at-equal attempt_rate --along period,age_threshold")
     };
     assert_eq!(run.ask("compare", &flags("age,age"), "median_ratio"), [1.0; 2]);
     assert_eq!(run.ask("compare", &flags("periodic,age"), "lower"), [10.0; 2]);
@@ -104,8 +105,9 @@ fn the_age_threshold_beats_the_period_at_equal_budget() {
 #[ignore = "trains 10 Gaussian models"]
 fn the_learned_sigma_follows_the_gusts() {
     let run = Run::new("gusts", "uncertainty", &format!("{GAUSSIAN}\nwind_amp = 4"));
-    run.ask("stats", "--metric conditional_corr", "median");
-    run.ask("stats", "--metric conditional_auc", "median");
+    // The figures in the docs.
+    assert_near(run.ask("stats", "--metric conditional_corr", "median")[0], 0.18, 0.005);
+    assert_near(run.ask("stats", "--metric conditional_auc", "median")[0], 0.59, 0.005);
     assert!(run.ask("stats", "--metric calibration_corr", "median")[0] >= 0.6);
 }
 
@@ -123,7 +125,8 @@ fn a_model_of_an_agents_data_has_the_longer_horizon_on_its_episodes() {
     let lines = "seed = { from = 0, to = 11 }\nenv = 'cartpole'\nbehaviour = ['random', 'ppo']\ntrain_episodes = 40\n\
         train_transitions = 9000\nheldout_behaviour = 'ppo'\nheldout_episodes = 20\nmax_horizon = 100\nreencode_every = 0";
     let run = Run::new("behaviour", "horizon", lines);
-    run.ask("stats", "--metric horizon", "mean");
+    // The figures in the docs.
+    assert!(matches!(run.ask("stats", "--metric horizon", "median")[..], [35.65..35.75, 1.0]));
     // The one-sided half of a two-sided sign test at 0.05.
     let flags = "--metric horizon --between behaviour=random,ppo --alternative greater";
     assert!(matches!(run.ask("compare", flags, "p")[..], [..0.025]));

@@ -2,16 +2,21 @@
 
 mod agents;
 mod ages;
+mod clock;
+mod cost;
 mod delay;
+mod forecasts;
 mod full_size;
 mod horizon;
+mod memory;
 mod policies;
 mod refusals;
 mod uncertainty;
+mod weights;
 
 use serde_json::Value as Json;
 
-use crate::common::{Rows, Sandbox};
+use crate::common::{Rows, Sandbox, exits, project};
 
 /// A model that trains in milliseconds.
 const TINY: &str = "hidden = 16\nlatent = 4\ntrain_episodes = 20\nepisode_steps = 100\nepochs = 30\nlr = 0.01\n";
@@ -23,6 +28,13 @@ fn grid(study: &str, tables: &str, lines: &str) -> String {
 #[track_caller]
 fn run(study: &str, lines: &str) -> Rows {
     Sandbox::new().run(&grid(study, "", lines), "out")
+}
+
+/// A copy of a folder that version 0.1.0 wrote for `bursts.toml` and then `loaded.toml`. Never make it again.
+fn released_folder() -> Sandbox {
+    let sandbox = Sandbox::new();
+    exits(sandbox.program("cp").arg("-RP").arg(project("tests/e2e/studies/released/.")).arg("."), 0);
+    sandbox
 }
 
 #[track_caller]

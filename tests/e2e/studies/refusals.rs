@@ -12,8 +12,6 @@ fn words_that_cannot_go_together_stop_the_run() {
         ("closed-loop", "behaviour = 'ppo'", &["cartpole alone"]),
         ("closed-loop", "policy = ['age', 'conformal']", &["policy=conformal", "\"gaussian\""]),
         ("uncertainty", "", &["\"gaussian\""]),
-        ("tracking", "policy = 'age'\nburst_len = ['iid', 4, 'iid']", &["burst_len=4", "`channel_clock`"]),
-        ("tracking", "policy = 'random'\nburst_factor = 2", &["`channel_clock`"]),
         ("link", "policy = 'oracle'", &["no closed form"]),
         ("link", "snr_db = 10\nphy_per = 0.1", &["`snr_db` or `phy_per`, not both"]),
         ("horizon", "per = 0.1", &["does not use `per`"]),

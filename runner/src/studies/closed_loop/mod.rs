@@ -9,10 +9,11 @@ use arrow::array::RecordBatch;
 use wmsweep_kernels::closed_loop::{self as kernel, EpisodeRow, Extras, Mode, Outcome};
 use wmsweep_kernels::{CalibrationData, Control, Estimator, Facts, Hardware, Model, Policy, Status, horizon};
 
-use self::outcome::{AGE, CONTROL, EPISODE, ESTIMATION, KNOT, LINK, STEERED_EPISODE};
-use super::columns::{self, Column, Heading, MODEL, ModelFacts, Named, STATUS};
+use self::outcome::{AGE, CONTROL, DERIVATIONS, EPISODE, ESTIMATION, KNOT, LINK, STEERED_EPISODE};
+use super::columns::{self, Column, Heading, Named, STATUS};
 use super::rules::OR_EXCLUDE;
-use super::{Demand, Group, Study, Tools, specs};
+use super::weights::{self, MODEL, ModelFacts};
+use super::{Demand, Derivation, Group, Study, Tools, specs};
 use crate::error::refuse;
 use crate::params::{Cell, Param, Stage, Value};
 
@@ -110,8 +111,12 @@ impl Study for OverLink {
         [columns::headings(STATUS), self.metrics().map(columns::headings).concat(), columns::headings(MODEL)].concat()
     }
 
+    fn derivations(&self) -> &'static [Derivation] {
+        if self.steers() { DERIVATIONS } else { &weights::DERIVATIONS }
+    }
+
     fn headline(&self) -> &'static str {
-        if self.steers() { "mean_dist_tail" } else { "est_nmse" }
+        if self.steers() { "cost" } else { "est_nmse" }
     }
 
     fn cell_tables(&self, _: &[&Facts]) -> Vec<(&'static str, Vec<Heading>)> {
@@ -166,23 +171,28 @@ impl Study for OverLink {
 
     fn compute(&self, groups: &[Group], tools: &Tools) -> Result<Named> {
         // Infeasible cells share nothing, so no group has both kinds.
-        let (extras, feasible) = (extras(tools.tables), |group: &Group| group.cells.iter().map(flight).collect());
-        let flights: Vec<Result<Vec<_>, _>> = groups.iter().map(feasible).collect();
+        let extras = extras(tools.tables);
+        let facts = ModelFacts::of_groups(groups, tools)?;
+        let checked = |cell: &Cell, facts: &ModelFacts| facts.check(cell).and_then(|()| flight(cell));
+        let feasible = |(group, facts): (&Group, _)| group.cells.iter().map(|cell| checked(cell, facts)).collect();
+        let flights: Vec<Result<Vec<_>, _>> = groups.iter().zip(&facts).map(feasible).collect();
         let flown = groups
             .iter()
             .zip(&flights)
             .filter_map(|(group, flights)| Some(self.group(group.cells, flights.as_ref().ok()?, group.model, extras)));
         let mut flown = tools.engine.closed_loop(&flown.collect::<Vec<_>>(), tools.control)?.into_iter().flatten();
-        let outcome = |cell| match flight(cell) {
+        let outcome = |(cell, facts)| match checked(cell, facts) {
             Ok(_) => flown.next().expect("an outcome for each cell flown"),
             Err(reason) => Outcome { status: Status::Infeasible(reason), ..Outcome::default() },
         };
-        let outcomes: Vec<_> = groups.iter().flat_map(|group| group.cells).map(outcome).collect();
+        let cells =
+            groups.iter().zip(&facts).flat_map(|(group, facts)| group.cells.iter().map(move |cell| (cell, facts)));
+        let outcomes: Vec<_> = cells.map(outcome).collect();
 
         let rows = outcomes.iter();
         let metrics = self.metrics().map(|columns| columns::arrays(columns, rows.clone())).concat();
         let mut arrays =
-            [columns::arrays(STATUS, rows.clone().map(|row| &row.status)), metrics, ModelFacts::arrays(groups)]
+            [columns::arrays(STATUS, rows.clone().map(|row| &row.status)), metrics, ModelFacts::arrays(&facts, groups)]
                 .concat();
         if extras.episodes {
             let table = self

@@ -1,10 +1,11 @@
 //! The columns of the `closed-loop` and `tracking` studies, and of their further tables.
 
 use wmsweep_kernels::EnvelopeRow;
-use wmsweep_kernels::closed_loop::{AgeRow, EpisodeRow, Outcome};
+use wmsweep_kernels::closed_loop::{AgeRow, EpisodeRow, Outcome, mean_cost};
 
 use crate::studies::columns::Read::{Count, Flag, Real};
 use crate::studies::columns::{Column, OBS_VAR};
+use crate::studies::{Derivation, Derived, StoredRow, weights};
 
 const SE: &str = "Its standard error, with the episode as the unit.";
 const EST_MSE: &str = "Mean squared error of the estimate, per component.";
@@ -13,13 +14,17 @@ const EST_MSE: &str = "Mean squared error of the estimate, per component.";
 pub const ESTIMATION: &[Column<Outcome>] = &[
     Column("est_mse", "", Real(|o| o.metrics.est_mse.value), EST_MSE),
     Column("est_mse_se", "", Real(|o| o.metrics.est_mse.se), SE),
-    Column("est_nmse", "", Real(|o| o.metrics.est_nmse), "`est_mse` over `obs_var`."),
+    Column("est_nmse", "", Real(|o| o.metrics.est_nmse), 
+        "The estimate's normalised mean squared error: `est_mse` over `obs_var`. At 1 it is no better than guessing the mean."),
 ];
 
 /// Only an estimate that steers has these.
 #[rustfmt::skip]
 pub const CONTROL: &[Column<Outcome>] = &[
-    Column("mean_dist", "m", Real(|o| o.metrics.mean_dist.value), "Mean distance to the target."),
+    Column("cost", "m", Real(|o| o.metrics.cost.value),
+        "Mean distance to the target, with 25 m for each step that an escaped drone misses, so that failing early cannot improve it."),
+    Column("cost_se", "m", Real(|o| o.metrics.cost.se), SE),
+    Column("mean_dist", "m", Real(|o| o.metrics.mean_dist.value), "Mean distance to the target, over the steps before an escape."),
     Column("mean_dist_se", "m", Real(|o| o.metrics.mean_dist.se), SE),
     Column("p95_dist", "m", Real(|o| o.metrics.p95_dist), "95th percentile of the distance."),
     Column("max_dist", "m", Real(|o| o.metrics.max_dist), "Greatest distance."),
@@ -35,6 +40,21 @@ pub const CONTROL: &[Column<Outcome>] = &[
     Column("escape_rate_se", "", Real(|o| o.metrics.escape_rate.se), SE),
 ];
 
+/// The closed loop's columns that version 0.1.0 did not store. A standard error needs the episodes.
+pub const DERIVATIONS: &[Derivation] = &[
+    Derivation { column: "cost", value: |_, row| Derived::Known(stored_cost(row)) },
+    Derivation {
+        column: "cost_se",
+        value: |_, row| stored_cost(row).map_or(Derived::Known(None), |_| Derived::Unknown),
+    },
+    weights::DERIVATIONS[0],
+    weights::DERIVATIONS[1],
+];
+
+fn stored_cost(row: &StoredRow) -> Option<f64> {
+    mean_cost(row.real("mean_dist"), row.real("measured_fraction"))
+}
+
 #[rustfmt::skip]
 pub const LINK: &[Column<Outcome>] = &[
     Column("warmup_escape_rate", "", Real(|o| o.metrics.warmup_escape_rate),
@@ -45,7 +65,7 @@ pub const LINK: &[Column<Outcome>] = &[
     Column("mean_generation_age", "steps", Real(|o| o.metrics.mean_generation_age), "`mean_age` + `delay`."),
     Column("max_age", "steps", Count(|o| o.metrics.max_age), "Most steps since an arrival."),
     Column("stationary_age", "steps", Real(|o| o.metrics.stationary_age), "The mean age in closed form, where there is one."),
-    Column("attempt_rate", "1/step", Real(|o| o.metrics.attempt_rate), "Attempts a step."),
+    Column("attempt_rate", "1/step", Real(|o| o.metrics.attempt_rate), "Transmissions a step, lost ones included: the budget that a policy spends."),
     Column("delivery_rate", "1/step", Real(|o| o.metrics.delivery_rate), "Arrivals a step."),
     Column("quant_mse", "", Real(|o| o.metrics.quant_mse), "Quantisation error of the packets that arrived."),
     Column("measured_steps", "steps", Count(|o| o.metrics.measured_steps), "Steps scored, in all."),
