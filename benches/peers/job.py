@@ -41,9 +41,9 @@ def fly(xp: Any, turn: Array, truth: Array, belief: Array, last_target: Array, n
     return action, xp.concatenate([truth[:, :2] + 0.1 * velocity, velocity, truth[:, 4:] @ turn], 1)
 
 
-def record(episodes: int, steps: int) -> tuple[Array, Array]:
+def record(episodes: int, steps: int, seed: int = 0) -> tuple[Array, Array]:
     """Observations and actions under full information, each (step, episode, component)."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seed)
     drone, target = np.exp(2j * np.pi * rng.random((2, episodes))) * [5 * rng.random(episodes), np.full(episodes, 10)]
     seen = [np.stack([drone.real, drone.imag, 0 * drone.real, 0 * drone.real, target.real, target.imag], 1)]
     actions = []
@@ -55,8 +55,8 @@ def record(episodes: int, steps: int) -> tuple[Array, Array]:
     return np.array(seen, np.float32), np.array(actions, np.float32)
 
 
-def transitions() -> list[Array]:
-    seen, actions = record(108, 700)
+def transitions(episodes: int = 108, steps: int = 700, seed: int = 0) -> list[Array]:
+    seen, actions = record(episodes, steps, seed)
     return [seen[:-1].reshape(-1, 6), actions.reshape(-1, 2), seen[1:].reshape(-1, 6)]
 
 

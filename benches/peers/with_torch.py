@@ -20,6 +20,20 @@ def moved(weights: Weights, obs: Array, action: Array) -> Array:
     return network(weights, "transition", torch.cat([network(weights, "encoder", obs), action], 1))
 
 
+def loss(weights: Weights, obs: Array, action: Array, after: Array) -> Array:
+    with torch.no_grad():
+        goal = network(weights, "encoder", after)
+    latent = moved(weights, obs, action)
+    return functional.mse_loss(network(weights, "decoder", latent), after) + functional.mse_loss(latent, goal)
+
+
+def update(weights: Weights, adam: torch.optim.Optimizer, batch: list[Array]) -> None:
+    adam.zero_grad()
+    loss(weights, *batch).backward()
+    torch.nn.utils.clip_grad_norm_(weights.values(), 5, foreach=True)
+    adam.step()
+
+
 def train(start: Weights) -> float:
     """Updates a second."""
     weights = {name: torch.tensor(values, requires_grad=True) for name, values in start.items()}
@@ -27,14 +41,7 @@ def train(start: Weights) -> float:
     data = [torch.from_numpy(part) for part in job.transitions()]
     batches, times = torch.randperm(len(data[0])).split(job.BATCH)[:-1], []
     for rows in batches[:20] + batches + batches:
-        obs, action, after = (part[rows] for part in data)
-        with torch.no_grad():
-            goal = network(weights, "encoder", after)
-        latent = moved(weights, obs, action)
-        adam.zero_grad()
-        (functional.mse_loss(network(weights, "decoder", latent), after) + functional.mse_loss(latent, goal)).backward()
-        torch.nn.utils.clip_grad_norm_(weights.values(), 5, foreach=True)
-        adam.step()
+        update(weights, adam, [part[rows] for part in data])
         times.append(time.perf_counter())
     return 2 * len(batches) / (times[-1] - times[19])
 

@@ -11,6 +11,7 @@ mod horizon;
 mod memory;
 mod policies;
 mod refusals;
+mod trainer;
 mod uncertainty;
 mod weights;
 
