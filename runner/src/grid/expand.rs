@@ -66,6 +66,22 @@ impl Expansion {
         Expansion { rows, ids, points, index }
     }
 
+    /// The distinct cells of several grids, with which to search a store once for all of them. It has no rows or points.
+    pub fn union<'a>(expansions: impl IntoIterator<Item = &'a Expansion>) -> Expansion {
+        let mut ids = Vec::<Id>::new();
+        let mut index = HashTable::new();
+        for &id in expansions.into_iter().flat_map(|expansion| &expansion.ids) {
+            let id_of = |cell: &u32| ids[*cell as usize];
+            if let Entry::Vacant(entry) =
+                index.entry(id.hash64(), |cell| id_of(cell) == id, |cell| id_of(cell).hash64())
+            {
+                entry.insert(ids.len() as u32);
+                ids.push(id);
+            }
+        }
+        Expansion { rows: Vec::new(), ids, points: Vec::new(), index }
+    }
+
     /// The cell with this identity, if the grid has it.
     pub fn find(&self, id: Id) -> Option<u32> {
         self.index.find(id.hash64(), |&cell| self.ids[cell as usize] == id).copied()

@@ -1,5 +1,6 @@
 //! Planning: from a grid to the models to train and the shards of cells that use them.
 
+mod clock;
 pub mod estimate;
 mod slices;
 mod tasks;
@@ -13,6 +14,7 @@ use tracing::warn;
 use wmsweep_analysis::Recipe;
 use wmsweep_kernels::NOMINAL_RATE;
 
+pub use clock::warn_of_changed_clocks;
 pub use slices::cut_slices;
 pub use tasks::{Planned, Sizing, Task, cut_tasks};
 pub use work::{ModelWork, Pending, Work};
@@ -25,7 +27,6 @@ use crate::identity::{Id, Numerics};
 use crate::params::{Cell, Param, Value};
 use crate::store::{FORMAT, Frozen, Run, Store, Survey};
 use crate::studies::{Demand, TRAINING};
-use crate::words::counted;
 
 /// Seconds of one cell, at the nominal rate, that are worth a warning.
 const LONG_CELL: f64 = 120.0;
@@ -170,26 +171,6 @@ impl Sweep {
                 seconds / 60.0
             );
         }
-    }
-
-    /// Warns if cells that `survey` lacks are stored on the attempt clock, which version 0.1.0 took by default.
-    pub fn warn_of_changed_clock(&self, store: &Store, survey: &Survey) -> Result<()> {
-        let Experiment { grid, numerics } = &*self.experiment;
-        if !grid.defaults_to_step_clock() || survey.parts_read == 0 || survey.missing() == 0 {
-            return Ok(());
-        }
-        let missing = (0..).zip(&self.cells.points).filter(|&(cell, _)| !survey.is_done(cell));
-        let others = grid.on_attempt_clock(&missing.map(|(_, &point)| point).collect::<Vec<_>>(), numerics);
-        let stored = others.ids.len() - store.survey(&others, &[], survey.folders.clone())?.missing();
-        if stored > 0 {
-            warn!(
-                "{} holds {} of this grid on the \"attempt\" clock, but with bursts `channel_clock` now defaults to \
-                 \"step\", so this run does not use them; to use them, set channel_clock = \"attempt\"",
-                store.dir().display(),
-                counted(stored, "cell")
-            );
-        }
-        Ok(())
     }
 
     /// Finds its cells among all of the store's parts.
