@@ -1,5 +1,5 @@
-//! Watches the files that `wmsweep init` embeds. With the `torch` feature, tells the program where libtorch is,
-//! so that it runs with no library path set.
+//! Watches the files that `wmsweep init` embeds. With the `torch` or `mpi` feature, tells the program where that
+//! library is, so that it runs with no library path set.
 
 use std::env;
 use std::path::Path;
@@ -7,9 +7,27 @@ use std::path::Path;
 fn main() {
     println!("cargo::rerun-if-changed=grids");
     println!("cargo::rerun-if-env-changed=LIBTORCH");
-    if env::var_os("CARGO_FEATURE_TORCH").is_none() {
-        return;
+    if env::var_os("CARGO_FEATURE_TORCH").is_some() {
+        locate_torch();
     }
+    #[cfg(feature = "mpi")]
+    locate_mpi();
+}
+
+/// Spack's modules set no `LD_LIBRARY_PATH`, and the `mpi` crate drops the run path that `mpicc` would add.
+#[cfg(feature = "mpi")]
+fn locate_mpi() {
+    // Where there is no MPI, the `mpi` crate says so and ends the build.
+    let Ok(mpi) = build_probe_mpi::probe() else { return };
+    let multiarch = format!("/usr/lib/{}-linux-gnu", env::var("CARGO_CFG_TARGET_ARCH").unwrap_or_default());
+    // The loader searches these last. In a run path they could hide the libraries of a loaded module.
+    let system = ["/lib", "/lib64", "/usr/lib", "/usr/lib64", &multiarch].map(Path::new);
+    for folder in mpi.lib_paths.iter().filter(|folder| !system.contains(&folder.as_path())) {
+        println!("cargo::rustc-link-arg=-Wl,-rpath,{}", folder.display());
+    }
+}
+
+fn locate_torch() {
     let holds_libtorch = |torch: &Path| torch.is_absolute() && torch.join("lib/libtorch.so").exists();
     let Some(torch) = env::var("LIBTORCH").ok().filter(|torch| holds_libtorch(Path::new(torch))) else {
         println!(

@@ -1,7 +1,11 @@
 //! What this process may use of its machine, and its place among the processes that a launcher put there.
 
+mod address_space;
+mod launcher;
 mod memory;
 
+pub use address_space::limit_malloc_arenas;
+pub use launcher::{Launch, launch_name, rank};
 pub use memory::memory;
 use wmsweep_kernels::Hardware;
 
@@ -19,19 +23,20 @@ pub struct NodeShare {
 impl NodeShare {
     /// The share of a process that is no rank of an MPI job.
     pub fn alone() -> NodeShare {
-        let step = |name| variable(&[name]).unwrap_or(1).max(1);
+        let neighbours = launcher::neighbours();
         NodeShare {
-            threads: cpus(),
+            threads: cpus_among(neighbours),
             local_rank: variable(&["OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "SLURM_LOCALID"]),
-            neighbours: step("SLURM_STEP_NUM_TASKS").div_ceil(step("SLURM_STEP_NUM_NODES")),
+            neighbours,
         }
     }
 
     /// The bytes that are left to it beside the libraries of `hardware`. Those are partly files that the system can
     /// drop, so they never count for more than half.
     pub fn memory_beside(&self, hardware: Hardware) -> f64 {
-        let share = memory().map_or(f64::INFINITY, |bytes| bytes as f64 / self.neighbours as f64);
-        (share - hardware.library_bytes()).max(share / 2.0)
+        let share = memory::node_memory().map_or(f64::INFINITY, |bytes| bytes as f64 / self.neighbours as f64);
+        let mappable = address_space::available().map_or(f64::INFINITY, |bytes| bytes as f64);
+        (share - hardware.library_bytes()).max(share / 2.0).min(mappable)
     }
 }
 
@@ -49,6 +54,11 @@ pub fn host() -> String {
 pub fn cpus() -> usize {
     let allocated = variable(&["SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE"]).unwrap_or(usize::MAX);
     std::thread::available_parallelism().map_or(1, usize::from).min(allocated).max(1)
+}
+
+/// The CPUs of each of `neighbours` processes that share what Slurm has allocated on this machine.
+pub fn cpus_among(neighbours: usize) -> usize {
+    variable(&["SLURM_CPUS_ON_NODE"]).map_or(usize::MAX, |cpus| cpus / neighbours).min(cpus()).max(1)
 }
 
 /// For each of a fixed number of CPUs, 1 if this process may run on it.

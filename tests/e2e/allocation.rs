@@ -58,3 +58,60 @@ fn a_cell_too_long_to_lose_is_named() {
     sandbox.ok("plan grid.toml").says(&["one cell (episodes=1000000)", "starts afresh"]);
     assert!(!sandbox.ok("plan grid.toml --set episodes=100").stderr.contains("afresh"));
 }
+
+#[test]
+fn processes_that_would_each_do_all_the_work_are_refused() {
+    let sandbox = Sandbox::new();
+    sandbox.write("grid.toml", "study = 'link'\n[grid]\nperiod = [1, 2]");
+    let mut cases = vec![
+        ("SLURM_STEP_NUM_TASKS=4 SLURM_PROCID=1", "srun started 4 tasks without MPI"),
+        ("SLURM_ARRAY_TASK_COUNT=2 SLURM_ARRAY_TASK_ID=0", "add --slurm-array"),
+    ];
+    // A build with MPI would start it, which only the cluster tests may do.
+    if !cfg!(feature = "mpi") {
+        let launches = [
+            "SLURM_STEP_NUM_TASKS=1 PMI_SIZE=4 PMI_RANK=1",
+            "SLURM_STEP_NUM_TASKS=1 PMIX_RANK=1 PMIX_NAMESPACE=prterun-node-7@1",
+            "SLURM_STEP_NUM_TASKS=4 PMIX_RANK=1 SLURM_PROCID=1 SLURM_PTY_PORT=1",
+            "SLURM_STEP_NUM_TASKS=2 PMI_SIZE=2 PMI_RANK=0 MPI_LOCALNRANKS=2 SLURM_PTY_PORT=1",
+            "MPI_LOCALNRANKS=2 PMI_ID=0",
+        ];
+        cases.extend(launches.map(|variables| (variables, "built without MPI")));
+    }
+    for (variables, advice) in cases {
+        let run = |flags: &str, status| {
+            let variables = variables.split(' ').filter_map(|variable| variable.split_once('='));
+            exits(sandbox.command(&format!("run grid.toml --out out {flags}")).envs(variables), status)
+        };
+        run("", 2).says(&[advice, "--alone"]);
+        assert!(!sandbox.path("out").exists());
+        run("--alone", 0);
+        assert_eq!(sandbox.table("out/results.parquet").len(), 2);
+        std::fs::remove_dir_all(sandbox.path("out")).unwrap();
+    }
+}
+
+/// Whatever the limit, a cell is either computed or refused.
+#[test]
+fn a_limit_on_the_address_space_refuses_a_cell_before_it_aborts() {
+    let sandbox = Sandbox::new();
+    sandbox.write("grid.toml", "study = 'closed-loop'\n[grid]\nestimator = 'hold'\nsteps = 1\nwarmup_steps = 0");
+    let run = |limit: &str, episodes: usize| {
+        let line = format!(
+            "ulimit {limit}; exec $0 run grid.toml --threads 8 --set 'period=[1, 2]' --set episodes={episodes}"
+        );
+        let output = sandbox.program("bash").args(["-c", &line, crate::common::WMSWEEP]).output().unwrap();
+        let log = String::from_utf8_lossy(&output.stderr).into_owned();
+        assert!(
+            output.status.success() || output.status.code() == Some(2) && log.contains("of memory"),
+            "{line}\n{log}"
+        );
+        output.status.success()
+    };
+    assert!(!run("-v 1000000", 3_000_000));
+    for limit in ["-v 300000", "-d 200000"] {
+        // From too many episodes down to the first number that is let through.
+        let computed = (1..=16).rev().find(|step| run(limit, 50_000 * step));
+        assert!(matches!(computed, Some(2..16)), "{limit}: {computed:?}");
+    }
+}

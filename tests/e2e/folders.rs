@@ -40,6 +40,31 @@ fn the_grids_share_their_work_and_register_their_gates_first() {
 }
 
 #[test]
+fn each_grid_is_expanded_once_and_reads_only_the_parts_that_can_hold_its_cells() {
+    let sandbox = Sandbox::new();
+    // Each grid has a cell of its own, and one that all share.
+    for period in 2..10 {
+        sandbox.write(&format!("set/{period}.toml"), format!("study = 'link'\n[grid]\nperiod = [1, {period}]"));
+    }
+    for computed in [7, 0] {
+        let log = sandbox.ok("run set --log debug").stderr;
+        assert_eq!(log.matches("expanding").count(), 8);
+        assert_eq!(log.matches("to do: 0 models and 1 cell").count(), computed, "{log}");
+        let read = log.lines().filter_map(|line| line.split_once("folders of parts to read: ")?.1.parse().ok());
+        assert_eq!(read.max(), Some(if computed > 0 { 1 } else { 2 }), "{log}");
+    }
+    assert_eq!(sandbox.json("status results/set --run 9")["done"], 2);
+}
+
+#[test]
+fn a_folder_says_that_its_cells_are_stored_on_the_other_clock() {
+    let sandbox = Sandbox::new();
+    sandbox.write("set/a.toml", "study = 'link'\n[grid]\nper = 0.3\nburst_len = 4\nperiod = 2");
+    sandbox.ok("run set --set channel_clock=attempt");
+    sandbox.ok("run set").says(&["1 cell of this grid on the \"attempt\" clock"]);
+}
+
+#[test]
 fn a_setting_goes_to_the_grids_whose_study_has_it() {
     let sandbox = with_grids();
     assert_eq!(counts(&sandbox, "set --set seed=5 --set T=4"), [3, 2, 2, 1, 0]);

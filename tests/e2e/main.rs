@@ -14,6 +14,7 @@ mod init;
 mod numerics;
 mod precision;
 mod replication;
+mod signals;
 mod store;
 mod studies;
 mod torch;

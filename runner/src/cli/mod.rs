@@ -113,6 +113,7 @@ impl RunArgs {
 
 /// Runs the command that the process was given.
 pub fn main() -> ExitCode {
+    crate::machine::limit_malloc_arenas();
     let cli = Cli::parse();
     crate::logging::start(cli.log);
     let outcome = match cli.command {

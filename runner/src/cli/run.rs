@@ -4,7 +4,7 @@ use anyhow::Result;
 use tracing::warn;
 
 use super::{GridArgs, summary};
-use crate::launch::{self, Request, Share, TaskOf};
+use crate::launch::{self, Mode, Request, Share, TaskOf};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -19,17 +19,29 @@ pub struct Args {
     /// Take --task and --job from the Slurm array that this process is a task of
     #[arg(long, conflicts_with = "task")]
     slurm_array: bool,
+    /// Do the whole grid in this process, whatever started it. For processes that each have a grid of their own
+    #[arg(long, conflicts_with_all = ["task", "slurm_array", "mpi"])]
+    alone: bool,
+    /// Share the work with the other ranks of an MPI job, where wmsweep does not see that it is one, or beside --task
+    #[arg(long, overrides_with = "mpi")]
+    mpi: bool,
 }
 
 impl Args {
     pub fn run(self) -> Result<()> {
+        let mode = match (self.mpi, self.alone || self.task.is_some()) {
+            (true, _) => Mode::Mpi,
+            (false, true) => Mode::Alone,
+            (false, false) => Mode::Detect,
+        };
         let share = match self.task {
             Some(task) => Some(Share::given(task, self.job)),
             None => self.slurm_array.then(Share::from_slurm).transpose()?,
         };
-        let (out, GridArgs { grid, settings, options: flags, .. }) = (self.grid.out(), self.grid);
+        let out = self.grid.out();
+        let GridArgs { grid, settings, options: flags, .. } = self.grid;
         let request = Request { grid, out, settings, flags, share, whole: None };
-        let summary = match &launch::run(&request)?[..] {
+        let summary = match &launch::run(&request, mode)?[..] {
             [] => Ok(()),
             [finished] => summary::print(finished, &request.out),
             several => summary::list(several, &request.out),

@@ -45,7 +45,8 @@ pub fn members(path: &Path, settings: &[String], flags: Options) -> Result<Vec<M
         }
     }
     // A setting that no grid can use stays, so that the first one refuses it.
-    let applies = |setting: &str, to: &GridFile| to.takes(setting) || !files.iter().any(|file| file.takes(setting));
+    let unused: Vec<_> = settings.iter().filter(|setting| !files.iter().any(|file| file.takes(setting))).collect();
+    let applies = |setting: &String, to: &GridFile| to.takes(setting) || unused.contains(&setting);
     let member = |file: &GridFile| Member {
         path: file.path().to_owned(),
         settings: settings.iter().filter(|setting| applies(setting, file)).cloned().collect(),

@@ -1,13 +1,14 @@
 //! The course of a run, the same under every launcher: start, do what is missing, collect.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::{Result, anyhow, ensure};
 use tracing::info;
 
-use super::start::{Scope, Started, start};
-use super::{Launcher, Request, WorkerPool, Workers, execute};
+use super::start::{Scope, Started};
+use super::{Launcher, WorkerPool, Workers, execute};
 use crate::collect::{collect, is_up_to_date};
 use crate::error::{BadInput, bad_input};
 use crate::execute::Executor;
@@ -26,6 +27,8 @@ pub struct Finished {
     pub run: Run,
     /// The rows of its results.
     pub rows: usize,
+    /// The folders of parts that its workers were given.
+    pub(super) part_folders: Vec<String>,
 }
 
 /// Adds the command that continues to an error that running again may get past.
@@ -39,11 +42,11 @@ pub(super) fn resumable(error: anyhow::Error, command: &str) -> anyhow::Error {
     anyhow!("{error:#}\nAll finished work is stored. To continue:\n  {command}")
 }
 
-/// Does what `request` asks with the processes that `launcher` has.
-pub(super) fn drive(request: &Request, launcher: &mut dyn Launcher) -> Result<Option<Finished>> {
-    let (began, node_share) = (Instant::now(), launcher.node_share());
-    let started = start(request, node_share)?;
-    let (experiment, run) = (Arc::clone(&started.sweep.experiment), started.run.clone());
+/// Does the work of a run that `began` then, with the processes that `launcher` has.
+pub(super) fn drive(started: Started, began: Instant, launcher: &mut dyn Launcher) -> Result<Option<Finished>> {
+    let node_share = launcher.node_share();
+    let experiment = Arc::clone(&started.sweep.experiment);
+    let run = started.run.clone();
     let rows = started.sweep.cells.rows.len();
     let work = || {
         let Started { sweep, store, means, .. } = &started;
@@ -63,18 +66,18 @@ pub(super) fn drive(request: &Request, launcher: &mut dyn Launcher) -> Result<Op
         };
         let pool = WorkerPool::new(executor, means.threads, node_share, sweep.work.peak.0)?;
         let mut workers = launcher.spawn_workers(pool, &started)?;
-        finish(started, &mut *workers)
+        Ok((finish(started, &mut *workers)?, workers.part_folders()))
     };
-    let collected = work().map_err(|error| resumable(error, &run.manifest.command))?;
+    let (collected, part_folders) = work().map_err(|error| resumable(error, &run.manifest.command))?;
     info!("done in {:.1} s", began.elapsed().as_secs_f64());
-    Ok(collected.then_some(Finished { experiment, run, rows }))
+    Ok(collected.then_some(Finished { experiment, run, rows, part_folders }))
 }
 
 impl Started {
     /// The folder that a process of this run writes its parts to.
     pub fn part_folder(&self) -> String {
         match &self.scope {
-            Scope::Whole(_) => Store::new_part_folder(),
+            Scope::Whole(_) | Scope::Member(_) => Store::new_part_folder(),
             Scope::Slice(array, _, slice) => array.part_folder(*slice),
         }
     }
@@ -84,6 +87,11 @@ impl Started {
 fn finish(started: Started, workers: &mut dyn Workers) -> Result<bool> {
     let Started { sweep, store, run, means, scope } = started;
     let sizing = Sizing { workers: workers.slots(), appetite: means.engine.appetite() };
+    // A grid of a folder reads only where its cells can be, or the folder would take quadratic time.
+    let own_folders: Option<BTreeSet<_>> = match &scope {
+        Scope::Member(survey) => Some(survey.folders.iter().cloned().chain(workers.part_folders()).collect()),
+        Scope::Whole(_) | Scope::Slice(..) => None,
+    };
     let mut compute = |pending: Pending| {
         let tasks = cut_tasks(&sweep, &pending, sizing);
         info!("to do: {} and {}", counted(pending.models.len(), "model"), counted(pending.cells.len(), "cell"));
@@ -92,7 +100,7 @@ fn finish(started: Started, workers: &mut dyn Workers) -> Result<bool> {
         execute(&tasks, workers, &sweep.experiment.grid, &store, &run)
     };
     let mut survey: Survey = match scope {
-        Scope::Whole(survey) => survey,
+        Scope::Whole(survey) | Scope::Member(survey) => survey,
         Scope::Slice(array, plan, slice) => {
             let stretch = plan.stretch(slice, sweep.all().end);
             let survey = sweep.survey_in(&store, array.folders_to_read(&plan, slice)?)?;
@@ -125,8 +133,10 @@ fn finish(started: Started, workers: &mut dyn Workers) -> Result<bool> {
         );
         drop(survey);
         compute(pending)?;
-        survey = sweep.survey(&store)?;
+        survey = match &own_folders {
+            Some(folders) => sweep.survey_in(&store, folders.iter().cloned().collect())?,
+            None => sweep.survey(&store)?,
+        };
     }
-    store.tidy();
     Ok(true)
 }

@@ -3,6 +3,7 @@
 mod drive;
 #[cfg(feature = "mpi")]
 mod mpi;
+mod part_folders;
 mod pool;
 mod progress;
 mod recompute;
@@ -16,7 +17,6 @@ use std::time::Duration;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
-use tracing::warn;
 
 pub use drive::Finished;
 use pool::WorkerPool;
@@ -24,8 +24,9 @@ pub use recompute::recompute;
 use schedule::execute;
 pub use share::{Share, TaskOf};
 
+use crate::error::refuse;
 use crate::execute::Ending;
-use crate::machine::{NodeShare, variable};
+use crate::machine::{Launch, NodeShare};
 use crate::options::Options;
 use crate::plan::Task;
 
@@ -45,6 +46,17 @@ pub struct Request<'a> {
     pub whole: Option<&'a Request<'a>>,
 }
 
+/// Whether a process works with others through MPI.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Mode {
+    /// It does if a launcher has started it as one of several.
+    Detect,
+    /// It does not, whatever started it.
+    Alone,
+    /// It does, whatever started it.
+    Mpi,
+}
+
 /// What a worker tells the schedule.
 #[derive(Debug, Serialize, Deserialize)]
 enum Report {
@@ -54,9 +66,11 @@ enum Report {
     Ended(usize, Ending),
     /// A signal has asked the worker's process to stop.
     Signalled,
+    /// A worker has stopped answering, for this reason, and its tasks will never end.
+    Lost(String),
 }
 
-/// Those who do tasks.
+/// The threads or ranks that the schedule hands tasks to.
 trait Workers {
     /// How many tasks they do at once.
     fn slots(&self) -> usize;
@@ -69,6 +83,9 @@ trait Workers {
 
     /// The next report, if one comes within about `wait`.
     fn next_report(&mut self, wait: Duration) -> Option<Report>;
+
+    /// The folders of parts that they write to.
+    fn part_folders(&self) -> Vec<String>;
 
     /// Tells all running tasks to store what they have and end.
     fn stop(&mut self);
@@ -83,44 +100,53 @@ trait Launcher {
     fn spawn_workers(&mut self, pool: WorkerPool, started: &start::Started) -> Result<Box<dyn Workers + '_>>;
 }
 
-/// A process on its own.
-struct Alone;
+/// A process that sends no messages, though its launcher may have started others.
+struct Alone(Launch);
 
 impl Launcher for Alone {
     fn node_share(&self) -> NodeShare {
         NodeShare::alone()
     }
 
-    fn spawn_workers(&mut self, pool: WorkerPool, _: &start::Started) -> Result<Box<dyn Workers + '_>> {
+    fn spawn_workers(&mut self, pool: WorkerPool, started: &start::Started) -> Result<Box<dyn Workers + '_>> {
+        if let (start::Scope::Slice(_, plan, slice), true) = (&started.scope, self.0 != Launch::Single) {
+            share::refuse_slice_of_another_rank(&started.store, plan, *slice)?;
+        }
         Ok(Box::new(pool))
     }
 }
 
 /// Does the request, alone or with the other ranks of an MPI job. Only the process that finishes a run gets it back.
-pub fn run(request: &Request) -> Result<Vec<Finished>> {
+///
+/// # Errors
+///
+/// Refuses if several processes were started that could not share the work, since each would do all of it.
+pub fn run(request: &Request, mode: Mode) -> Result<Vec<Finished>> {
     crate::signals::catch()?;
-    // MPI is never started on the off chance: outside a launcher that is slow, and can abort.
-    let tasks = variable(&["SLURM_STEP_NUM_TASKS", "PMI_SIZE"]);
-    let has_pmi = variable(&["PMIX_RANK", "PMI_RANK"]).is_some();
-    if variable(&["OMPI_COMM_WORLD_SIZE"]).is_some() || has_pmi && tasks != Some(1) {
-        return under_mpi(request);
+    let launch = Launch::detect();
+    if mode != Mode::Alone && request.share.is_none() {
+        share::refuse_unshared_array()?;
     }
-    if let (Some(tasks @ 2..), None) = (tasks, &request.share) {
-        warn!(
-            "srun started {tasks} tasks without MPI, so each runs its whole grid; to share one, use `srun --mpi=pmix`"
-        );
+    match (mode, launch) {
+        // MPI is never started on the off chance: outside a launcher that is slow, and can abort.
+        (Mode::Alone, _) | (Mode::Detect, Launch::Single) => series::drive_all(request, &mut Alone(launch)),
+        (Mode::Detect, Launch::Tasks { size }) => refuse!(
+            "srun started {size} tasks without MPI, so each would do all the work. To share it, use `srun --mpi=pmix` \
+             (Open MPI) or `srun --mpi=pmi2` (MPICH), or give each task `--task $SLURM_PROCID/{size}`. If each has a \
+             grid of its own, add --alone"
+        ),
+        (Mode::Mpi, _) | (Mode::Detect, Launch::Mpi { .. }) => under_mpi(request, launch),
     }
-    series::drive_all(request, &mut Alone)
 }
 
 #[cfg(feature = "mpi")]
 use mpi::run as under_mpi;
 
 #[cfg(not(feature = "mpi"))]
-fn under_mpi(_: &Request) -> Result<Vec<Finished>> {
+fn under_mpi(_: &Request, _: Launch) -> Result<Vec<Finished>> {
     let build = crate::words::build_command(true, cfg!(feature = "torch"));
-    crate::error::refuse!(
+    refuse!(
         "this wmsweep was built without MPI, so every rank would do all the work; in its source folder, build it with \
-         `{build}`"
+         `{build}`. Without MPI, `--task I/N` gives a process a slice of the grid, and --alone all of it"
     )
 }

@@ -52,7 +52,8 @@ impl WorkerPool {
     pub fn new(executor: Executor, threads: usize, node_share: NodeShare, peak_bytes: f64) -> Result<WorkerPool> {
         let appetite = executor.engine.appetite();
         let memory = node_share.memory_beside(executor.experiment.numerics.hardware());
-        let (fitting, wanted) = ((0.8 * memory / appetite.task_bytes(peak_bytes)) as usize, appetite.calls(threads));
+        let fitting = (0.8 * memory / appetite.task_bytes(peak_bytes)) as usize;
+        let wanted = appetite.calls(threads);
         let slots = fitting.clamp(1, wanted);
         if slots < wanted {
             info!("the memory here holds only {} at a time", counted(slots, "task"));
@@ -68,6 +69,14 @@ impl WorkerPool {
             worker.work();
         });
         Ok(WorkerPool { shared, reports, slots, assigned: 0, _pool: pool })
+    }
+}
+
+#[cfg(feature = "mpi")]
+impl WorkerPool {
+    /// Whether it has no task.
+    pub fn is_idle(&self) -> bool {
+        self.assigned == 0
     }
 }
 
@@ -122,6 +131,10 @@ impl Workers for WorkerPool {
         let report = self.reports.recv_timeout(wait).ok()?;
         self.assigned -= usize::from(matches!(report, Report::Ended(..)));
         Some(report)
+    }
+
+    fn part_folders(&self) -> Vec<String> {
+        vec![self.shared.executor.part_folder.clone()]
     }
 
     fn stop(&mut self) {

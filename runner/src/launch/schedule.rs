@@ -19,7 +19,7 @@ use crate::words::counted;
 /// How often the loop looks for a signal when no worker reports.
 const TICK: Duration = Duration::from_millis(50);
 /// How long stopped workers get to store what they have.
-const GRACE: Duration = Duration::from_secs(20);
+pub(super) const GRACE: Duration = Duration::from_secs(20);
 
 /// The tasks that can start, and those that wait for others.
 struct Schedule<'a> {
@@ -85,6 +85,7 @@ pub(super) fn execute(
         match workers.next_report(if running == 0 { Duration::ZERO } else { TICK }) {
             Some(Report::Progress(id, share)) => progress.advance(id, share),
             Some(Report::Signalled) => reason = Some(Interrupted.into()),
+            Some(Report::Lost(cause)) => reason = Some(anyhow!(cause)),
             Some(Report::Ended(id, ending)) => {
                 running -= 1;
                 match ending {

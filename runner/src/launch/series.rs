@@ -1,10 +1,13 @@
 //! Running a folder of grids: one after another, so that each finds the models of those before it.
 
+use std::time::Instant;
+
 use anyhow::Result;
 use tracing::info;
 
 use super::drive::{drive, resumable};
-use super::start::{check, start};
+use super::part_folders::PartFolders;
+use super::start::{Checked, Scope, Started, check, start};
 use super::{Finished, Launcher, Request};
 use crate::error::refuse;
 use crate::grid::{GridFile, Member, members};
@@ -12,36 +15,64 @@ use crate::signals;
 
 /// Does what `request` asks for a grid or a folder of grids, and returns the runs that this process finished.
 pub(super) fn drive_all(request: &Request, launcher: &mut dyn Launcher) -> Result<Vec<Finished>> {
-    if !request.grid.is_dir() {
-        return Ok(drive(request, launcher)?.into_iter().collect());
-    } else if request.share.is_some() {
+    if request.grid.is_dir() {
+        return drive_folder(request, launcher);
+    }
+    let began = Instant::now();
+    let started = start(request, launcher.node_share())?;
+    let store = started.store.clone();
+    let finished = drive(started, began, launcher)?;
+    Ok(finished.inspect(|_| store.tidy()).into_iter().collect())
+}
+
+fn drive_folder(request: &Request, launcher: &mut dyn Launcher) -> Result<Vec<Finished>> {
+    if request.share.is_some() {
         refuse!(
             "{} is a folder of grids. The tasks of an array never wait for one another, so each would train the models \
              that the grids share; run the folder as one job (with --ntasks for several nodes), or one array a grid",
             request.grid.display()
         );
     }
-    let part = |Member { path, settings }| Request {
-        grid: path,
-        out: request.out.clone(),
-        settings,
-        flags: request.flags,
-        share: None,
-        whole: Some(request),
-    };
-    let parts: Vec<Request> = members(&request.grid, &request.settings, request.flags)?.into_iter().map(part).collect();
-    for part in &parts {
-        check(part, &GridFile::read(&part.grid)?, launcher.node_share())?;
+    let mut grids: Vec<Checked> = Vec::new();
+    for Member { path, settings } in members(&request.grid, &request.settings, request.flags)? {
+        let file = GridFile::read(&path)?;
+        let part = Request {
+            grid: path,
+            out: request.out.clone(),
+            settings,
+            flags: request.flags,
+            share: None,
+            whole: Some(request),
+        };
+        grids.push(check(&part, &file, launcher.node_share(), grids.first().map(|first| &first.means))?);
     }
+    let command = grids[0].record.manifest.command.clone();
+    let with_command = |error| resumable(error, &command);
+    let store = grids[0].store.clone().writable().map_err(with_command)?;
+    let sweeps: Vec<_> = grids.iter().map(|grid| &grid.sweep).collect();
+    let mut folders = PartFolders::find(&store, &sweeps).map_err(with_command)?;
+
     // All gates are then registered before there is any result, and a run that was never reached shows as unfinished.
-    for part in &parts {
-        let command = start(part, launcher.node_share())?.run.manifest.command;
-        signals::check().map_err(|stop| resumable(stop.into(), &command))?;
-    }
+    let register = |(index, Checked { sweep, means, record, .. })| {
+        signals::check()?;
+        let run = record.write(&sweep, &store, Some(&folders.survey(&store, index, &sweep)?))?;
+        Ok((sweep, means, run))
+    };
+    let runs: Vec<_> = grids.into_iter().enumerate().map(register).collect::<Result<_>>().map_err(with_command)?;
+
+    let count = runs.len();
     let mut finished = Vec::new();
-    for (index, part) in parts.iter().enumerate() {
-        info!("grid {} of {}", index + 1, parts.len());
-        finished.extend(drive(part, launcher)?);
+    for (index, (sweep, means, run)) in runs.into_iter().enumerate() {
+        info!("grid {} of {count}", index + 1);
+        let began = Instant::now();
+        let survey = store.point_at(&run).and_then(|()| folders.survey(&store, index, &sweep)).map_err(with_command)?;
+        let missing = folders.missing(&sweep, &survey);
+        let started = Started { sweep, store: store.clone(), run, means, scope: Scope::Member(survey) };
+        if let Some(run) = drive(started, began, launcher)? {
+            folders.record(&missing, run.part_folders.clone());
+            finished.push(run);
+        }
     }
+    store.tidy();
     Ok(finished)
 }

@@ -5,9 +5,9 @@ use std::str::FromStr;
 use anyhow::{Context, Result};
 use serde::Serialize;
 
-use crate::error::bad_input;
-use crate::machine::variable;
-use crate::store::{Array, Store};
+use crate::error::{bad_input, refuse};
+use crate::machine::{self, variable};
+use crate::store::{Array, ArrayPlan, Store};
 
 /// More slices than any scheduler allows in an array.
 const MOST_TASKS: usize = 4_000_001;
@@ -94,4 +94,29 @@ impl Share {
     pub fn slice(&self, array: &Array) -> Result<usize> {
         self.slurm.as_ref().map_or(Ok(self.index), |task| array.claim(&task.id, self.index, self.count))
     }
+}
+
+/// Refuses a task of an array that was given no slice. Only its user knows whether the tasks have one grid or one each.
+pub(super) fn refuse_unshared_array() -> Result<()> {
+    if let Some(count @ 2..) = variable(&["SLURM_ARRAY_TASK_COUNT"]) {
+        refuse!(
+            "this is one of {count} tasks of a Slurm array, and each would do all the work. To share it, add \
+             --slurm-array. If each task has a grid or a --set of its own, add --alone"
+        );
+    }
+    Ok(())
+}
+
+/// Refuses if another process of this launch has the same slice, as when every rank is given the same `--task`.
+pub(super) fn refuse_slice_of_another_rank(store: &Store, plan: &ArrayPlan, slice: usize) -> Result<()> {
+    let Some(rank) = machine::rank().map(|rank| rank.to_string()) else { return Ok(()) };
+    let claims = store.array(&(machine::launch_name(), &plan.run, slice, plan.slices.len()));
+    claims.claim(&rank, 0, 1)?;
+    if !claims.is_claimed_by(&rank, 0)? {
+        refuse!(
+            "rank {rank} was given slice {slice}, which another process of its launcher is doing. Give each a --task \
+             of its own, or add --mpi so that they share this one"
+        );
+    }
+    Ok(())
 }

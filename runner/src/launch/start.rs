@@ -4,7 +4,7 @@ use std::path::{Path, absolute};
 use std::sync::Arc;
 
 use anyhow::Result;
-use tracing::info;
+use tracing::{debug, info};
 use wmsweep_kernels::Engine;
 
 use super::{Request, Share};
@@ -29,6 +29,7 @@ pub struct Started {
 }
 
 /// What this process computes with.
+#[derive(Clone)]
 pub struct Means {
     pub options: Options,
     #[cfg_attr(not(feature = "mpi"), expect(dead_code, reason = "only other ranks need to be told"))]
@@ -41,6 +42,8 @@ pub struct Means {
 pub enum Scope {
     /// Every cell; the store held these at the start.
     Whole(Survey),
+    /// Every cell of one of a folder's grids. Only the folders of parts in this survey held any at the start.
+    Member(Survey),
     /// One slice of an array's plan.
     Slice(Array, ArrayPlan, usize),
 }
@@ -93,43 +96,68 @@ pub fn start(request: &Request, mut node_share: NodeShare) -> Result<Started> {
 
 /// A run that nothing stands in the way of, and of which nothing is written yet.
 pub(super) struct Checked {
-    sweep: Sweep,
-    frozen: Frozen,
-    weights: Vec<Vec<u8>>,
-    store: Store,
-    means: Means,
+    pub sweep: Sweep,
+    pub store: Store,
+    pub means: Means,
+    pub record: Record,
 }
 
-pub(super) fn check(request: &Request, file: &GridFile, node_share: NodeShare) -> Result<Checked> {
+/// What a start writes to the output folder.
+pub(super) struct Record {
+    frozen: Frozen,
+    pub manifest: Manifest,
+    weights: Vec<Vec<u8>>,
+}
+
+impl Record {
+    /// Stores the weights files, registers the gates and records the run. `survey` tells what was stored by then.
+    pub fn write(self, sweep: &Sweep, store: &Store, survey: Option<&Survey>) -> Result<Run> {
+        survey.iter().try_for_each(|survey| sweep.warn_of_changed_clock(store, survey))?;
+        self.weights.iter().try_for_each(|bytes| store.import_weights(bytes))?;
+        store.register_gates(&self.frozen, &self.manifest.recipe, survey)?;
+        store.start_run(self.frozen, self.manifest)
+    }
+}
+
+/// Checks and expands a grid. One that follows an `earlier` grid of its folder shares that one's engine.
+pub(super) fn check(
+    request: &Request,
+    file: &GridFile,
+    node_share: NodeShare,
+    earlier: Option<&Means>,
+) -> Result<Checked> {
     let options = request.flags.layered(Some(file))?;
     let backend = options.backend()?;
     let (experiment, weights) = Experiment::asked(file, &request.settings, backend)?;
     let frozen = experiment.freeze(GridFile::name_of(&request.grid));
     let store = Store::look(&request.out)?;
     store.check_links(&frozen)?;
-    let means = Means::new(options, backend, node_share)?;
+    let means = match earlier {
+        Some(earlier) => Means { options, threads: options.threads_or(node_share.threads), ..earlier.clone() },
+        None => Means::new(options, backend, node_share)?,
+    };
+    debug!("expanding {}", request.grid.display());
     let sweep = abandonable(|| Sweep::asked(file, experiment))?;
     sweep.check_memory()?;
-    Ok(Checked { sweep, frozen, weights, store, means })
+    let (command, paths) =
+        continuing_command(request.whole.unwrap_or(request), options.flags(file)?).map_err(bad_input)?;
+    let record = Record { frozen, manifest: Manifest::new(command, paths, file.recipe()), weights };
+    Ok(Checked { sweep, store, means, record })
 }
 
 fn from_file(request: &Request, file: &GridFile, node_share: NodeShare, array: Option<Array>) -> Result<Started> {
-    let Checked { sweep, frozen, weights, store, means } = check(request, file, node_share)?;
-    let (whole, flags) = (request.whole.unwrap_or(request), means.options.flags(file)?);
-    let (command, paths) = continuing_command(whole, flags).map_err(bad_input)?;
+    let Checked { sweep, store, means, record } = check(request, file, node_share, None)?;
+    let command = record.manifest.command.clone();
     let begin = |store: Store| {
         let store = store.writable()?;
-        weights.iter().try_for_each(|bytes| store.import_weights(bytes))?;
         let array = request.share.as_ref().map(|share| match array {
             Some(array) => array.in_store(&store),
-            None => store.array(&(frozen.folder_name(), share.count)),
+            None => store.array(&(record.frozen.folder_name(), share.count)),
         });
         let plan = array.as_ref().map(Array::plan).transpose()?.flatten();
         // A task whose array has a plan need not look at the whole store.
         let survey = plan.is_none().then(|| sweep.survey(&store)).transpose()?;
-        survey.iter().try_for_each(|survey| sweep.warn_of_changed_clock(&store, survey))?;
-        store.register_gates(&frozen, &file.recipe(), survey.as_ref())?;
-        let run = store.start_run(frozen, Manifest::new(command.clone(), paths.clone(), file.recipe()))?;
+        let run = record.write(&sweep, &store, survey.as_ref())?;
         store.point_at(&run)?;
         anyhow::Ok((store, run, array, plan, survey))
     };

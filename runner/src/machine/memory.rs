@@ -2,10 +2,15 @@
 
 use std::path::Path;
 
-use super::{allocated_gpus, variable};
+use super::{address_space, allocated_gpus, variable};
+
+/// The most bytes that this process can use: those of its machine, or fewer under `ulimit -v` or `ulimit -d`.
+pub fn memory() -> Option<u64> {
+    node_memory().into_iter().chain(address_space::available()).min()
+}
 
 /// The machine's memory in bytes, or what its control group or Slurm allows if that is less.
-pub fn memory() -> Option<u64> {
+pub(super) fn node_memory() -> Option<u64> {
     let read = |path: &Path| std::fs::read_to_string(path).ok();
     let kibibytes = read(Path::new("/proc/meminfo"))
         .and_then(|meminfo| meminfo.strip_prefix("MemTotal:")?.split_whitespace().next()?.parse::<u64>().ok());

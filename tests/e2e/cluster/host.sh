@@ -1,11 +1,11 @@
 #!/usr/bin/env bash
 # A host for the cluster tests: the first process of fresh network, host name, mount and process namespaces.
 #
-#   unshare --net --uts --mount-proc --pid --fork --kill-child host.sh NAME [SLURM_FOLDER]
+#   unshare --net --uts --mount-proc --pid --fork --kill-child host.sh NAME [SLURM_FOLDER NODES SETTINGS]
 #
-# With a folder it also runs a one-node Slurm cluster of four CPUs and a GPU, whose files go there. It prints "ready" and lives
-# until its input ends; everything that it started then dies with it. MPI and Slurm listen on every interface, and
-# here they find only the loopback.
+# With a folder it also runs a Slurm cluster, whose files go there. Each of its NODES has four CPUs and a GPU, and
+# SETTINGS are further lines of slurm.conf. It prints "ready" and lives until its input ends; everything that it started
+# then dies with it. MPI and Slurm listen on every interface, and here they find only the loopback.
 set -euo pipefail
 
 hostname "$1"
@@ -22,23 +22,23 @@ eventually() {
   exit 1
 }
 
-node_is_idle() { [[ $(sinfo --noheader --format=%t 2>/dev/null) == idle ]]; }
+nodes_are_idle() { [[ $(sinfo --noheader --format=%t 2>/dev/null | sort -u) == idle ]]; }
 
 if folder=${2:-} && [[ $folder ]]; then
-  mkdir -p "$folder"/{controller,node}
+  mkdir -p "$folder/controller"
   export SLURM_CONF=$folder/slurm.conf
   cat >"$SLURM_CONF" <<CONF
 ClusterName=tests
 SlurmctldHost=$1(127.0.0.1)
-NodeName=$1 NodeAddr=127.0.0.1 CPUs=4 RealMemory=8000 Gres=gpu:1
+NodeName=node[1-$3] NodeHostname=$1 NodeAddr=127.0.0.1 Port=[7001-700$3] CPUs=4 RealMemory=8000 Gres=gpu:1
 GresTypes=gpu
 PartitionName=all Nodes=ALL Default=YES
 SlurmUser=root
 AuthInfo=socket=$folder/munge.socket
 StateSaveLocation=$folder/controller
 SlurmctldPidFile=$folder/controller.pid
-SlurmdSpoolDir=$folder/node
-SlurmdPidFile=$folder/node.pid
+SlurmdSpoolDir=$folder/%n
+SlurmdPidFile=$folder/%n.pid
 # The machine may have fewer CPUs than the node, and no control groups to spare.
 SlurmdParameters=config_overrides
 ProctrackType=proctrack/linuxproc
@@ -46,6 +46,7 @@ SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU
 SchedulerParameters=sched_interval=1,batch_sched_delay=0
 MailProg=/bin/true
+$4
 CONF
   # Slurm only needs a device file to hand out.
   echo "Name=gpu File=/dev/null" >"$folder/gres.conf"
@@ -54,8 +55,11 @@ CONF
     --pid-file="$folder/munge.pid" --seed-file="$folder/munge.seed" &>"$folder/munged.log" &
   eventually test -S "$folder/munge.socket"
   slurmctld -D &>"$folder/slurmctld.log" &
-  slurmd -D &>"$folder/slurmd.log" &
-  eventually node_is_idle
+  for node in $(seq --format=node%g "$3"); do
+    mkdir -p "$folder/$node"
+    slurmd -D -N "$node" &>"$folder/$node.log" &
+  done
+  eventually nodes_are_idle
 fi
 
 echo ready

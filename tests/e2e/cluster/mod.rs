@@ -1,18 +1,43 @@
-//! Real Open MPI, real Slurm and real full disks, each inside namespaces that the test makes.
+//! Real MPI, real Slurm and real full disks, each inside namespaces that the test makes.
 //!
 //! They need root, the `mpi` feature and the packages that `.ci/run` installs:
-//! `cargo test --release --features mpi --test e2e cluster:: -- --ignored`
+//! `MPICC=mpicc.openmpi cargo test --release --features mpi --test e2e cluster:: -- --ignored`
+//!
+//! Those in `launchers` and `stops` take the launcher of the library that the binary is linked to, and `.ci/run` runs
+//! them again with MPICH.
 
 mod disks;
+mod launchers;
 mod mpi;
+mod script;
 mod slurm;
+mod stops;
 #[cfg(feature = "torch")]
 mod torch;
 
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
+use std::sync::LazyLock;
 
-use crate::common::{Printed, Sandbox, WMSWEEP, exits, project};
+use crate::common::{Printed, SMALL, Sandbox, WMSWEEP, exits, project};
+use crate::faults::until;
+
+/// An MPI library's programs, by the names that Debian's alternatives have no say in.
+struct Library {
+    mpicc: &'static str,
+    mpirun: &'static str,
+    /// The plugin with which `srun` starts its ranks.
+    plugin: &'static str,
+}
+
+const OPEN_MPI: Library = Library { mpicc: "mpicc.openmpi", mpirun: "mpirun.openmpi", plugin: "pmix" };
+const MPICH: Library = Library { mpicc: "mpicc.mpich", mpirun: "mpiexec.mpich", plugin: "pmi2" };
+
+/// The library that the binary is linked to.
+static MPI: LazyLock<Library> = LazyLock::new(|| {
+    let libraries = exits(Command::new("ldd").arg(WMSWEEP), 0).stdout;
+    if libraries.contains("libmpich") { MPICH } else { OPEN_MPI }
+});
 
 /// A host of its own, on which commands run in the sandbox.
 struct Host<'a> {
@@ -21,10 +46,20 @@ struct Host<'a> {
 }
 
 impl<'a> Host<'a> {
-    fn new(sandbox: &'a Sandbox, name: &str, with_slurm: bool) -> Host<'a> {
+    /// A host without Slurm.
+    fn new(sandbox: &'a Sandbox, name: &str) -> Host<'a> {
+        Host::start(sandbox, &[name])
+    }
+
+    /// A host that runs a Slurm cluster of so many `nodes`. `settings` are further lines of slurm.conf.
+    fn with_slurm(sandbox: &'a Sandbox, nodes: usize, settings: &str) -> Host<'a> {
+        Host::start(sandbox, &["host", sandbox.path("slurm").to_str().unwrap(), &nodes.to_string(), settings])
+    }
+
+    fn start(sandbox: &'a Sandbox, arguments: &[&str]) -> Host<'a> {
         let mut command = sandbox.program("unshare");
         command.args(["--net", "--uts", "--mount-proc", "--pid", "--fork", "--kill-child"]);
-        command.arg(project("tests/e2e/cluster/host.sh")).arg(name).args(with_slurm.then(|| sandbox.path("slurm")));
+        command.arg(project("tests/e2e/cluster/host.sh")).args(arguments);
         let mut first = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let line = BufReader::new(first.stdout.take().unwrap()).lines().next();
         let host = Host { sandbox, first };
@@ -37,13 +72,16 @@ impl<'a> Host<'a> {
         format!("nsenter --target {} --net --uts", self.first.id())
     }
 
-    /// A shell command line on this host, with `$WMSWEEP` and `$SWEEP` (the job script) set.
+    /// A shell command line on this host, with `$WMSWEEP`, `$SWEEP` (the job script) and `$MPIRUN` set.
     fn command(&self, line: &str) -> Command {
         let mut command = self.sandbox.program("bash");
         command.args(["-c", &format!("exec {} bash -ec \"$0\"", self.entry()), line]).stdin(Stdio::null());
         command.env("WMSWEEP", WMSWEEP).env("SWEEP", project("slurm/sweep.sh"));
         command.env("SLURM_CONF", self.sandbox.path("slurm/slurm.conf"));
+        command.env("MPIRUN", MPI.mpirun);
         command.envs([
+            ("UCX_TLS", "self,tcp"),
+            ("UCX_NET_DEVICES", "lo"),
             ("OMPI_ALLOW_RUN_AS_ROOT", "1"),
             ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"),
             ("OMPI_MCA_rmaps_base_oversubscribe", "1"),
@@ -59,6 +97,54 @@ impl<'a> Host<'a> {
     #[track_caller]
     fn exits(&self, line: &str, status: i32) -> Printed {
         exits(&mut self.command(line), status)
+    }
+}
+
+/// One model that trains for seconds, so that a job can be caught at work.
+fn slow_grid() -> String {
+    format!("{SMALL}epochs = 25000\nperiod = [2, 4]")
+}
+
+/// Slurm's jobs.
+impl Host<'_> {
+    fn submit(&self, arguments: &str) -> String {
+        self.exits(&format!("sbatch --parsable --output=job-%A.log {arguments}"), 0).stdout.trim().to_owned()
+    }
+
+    fn log(&self, job: &str) -> String {
+        std::fs::read_to_string(self.sandbox.path(&format!("job-{job}.log"))).unwrap_or_default()
+    }
+
+    /// The states of a job's tasks.
+    fn states(&self, job: &str) -> Vec<String> {
+        let states =
+            self.exits(&format!("sleep 0.2; squeue --noheader --states=all --array --jobs={job} --format=%T"), 0);
+        states.stdout.lines().map(str::to_owned).collect()
+    }
+
+    /// Waits until every task of a job has ended, and gives their distinct states.
+    fn ends(&self, job: &str) -> Vec<String> {
+        let is_live = |state: &String| ["PENDING", "RUNNING", "COMPLETING"].contains(&state.as_str());
+        let mut states = until("the job ends", || Some(self.states(job)).filter(|states| !states.iter().any(is_live)));
+        states.sort();
+        states.dedup();
+        states
+    }
+
+    #[track_caller]
+    fn completes(&self, job: &str) {
+        assert_eq!(self.ends(job), ["COMPLETED"], "{}", self.log(job));
+    }
+
+    fn logs(&self, job: &str, text: &str) {
+        until(text, || self.log(job).contains(text).then_some(()));
+    }
+
+    /// Waits for a requeued job, and spares it the pause that Slurm puts before its next start.
+    fn restarts(&self, job: &str) {
+        until("the job is requeued", || (self.states(job) == ["PENDING"]).then_some(()));
+        // A node refuses a job that starts again within the second in which it ended.
+        self.exits(&format!("sleep 2; scontrol update JobId={job} StartTime=now"), 0);
     }
 }
 

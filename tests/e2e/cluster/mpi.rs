@@ -1,4 +1,4 @@
-//! `mpirun`, on one host and on two.
+//! Open MPI's `mpirun`, on one host and on two.
 
 use std::fs;
 
@@ -13,10 +13,11 @@ use crate::faults::{Watched, busy_grid, products, survives_kills};
 fn any_number_of_ranks_gives_the_same_bits() {
     need_mpi();
     let sandbox = Sandbox::new();
-    let host = Host::new(&sandbox, "one", false);
+    let host = Host::new(&sandbox, "one");
     sandbox.run(&busy_grid(), "whole");
     for ranks in [1, 2, 5] {
-        let printed = host.exits(&format!("mpirun -n {ranks} $WMSWEEP run grid.toml --out out{ranks} --log debug"), 0);
+        let printed =
+            host.exits(&format!("$MPIRUN -n {ranks} $WMSWEEP run grid.toml --out out{ranks} --mpi --log debug"), 0);
         assert!(products(&sandbox, &format!("out{ranks}")) == products(&sandbox, "whole"), "{ranks} ranks");
         assert_eq!(printed.stderr.matches("training model").count(), 3, "each model is trained once");
         assert_eq!(printed.stdout.matches("rows in").count(), 1);
@@ -24,9 +25,9 @@ fn any_number_of_ranks_gives_the_same_bits() {
     }
 
     let few = sandbox.run(&format!("{SMALL}epochs = 1\nperiod = [2, 4]"), "whole");
-    host.exits("mpirun -n 5 $WMSWEEP run grid.toml --out few", 0);
+    host.exits("$MPIRUN -n 5 $WMSWEEP run grid.toml --out few", 0);
     assert_eq!(sandbox.table("few/results.parquet"), few);
-    let bad = host.exits("mpirun -n 3 $WMSWEEP run grid.toml --out few --set per=2", 2);
+    let bad = host.exits("$MPIRUN -n 3 $WMSWEEP run grid.toml --out few --set per=2", 2);
     assert_eq!(bad.stderr.matches("--set per=2").count(), 1);
 }
 
@@ -35,8 +36,8 @@ fn any_number_of_ranks_gives_the_same_bits() {
 fn ranks_share_a_folder_of_grids() {
     need_mpi();
     let sandbox = crate::folders::with_grids();
-    let host = Host::new(&sandbox, "one", false);
-    let printed = host.exits("mpirun -n 3 $WMSWEEP run set --out out --log debug", 0);
+    let host = Host::new(&sandbox, "one");
+    let printed = host.exits("$MPIRUN -n 3 $WMSWEEP run set --out out --log debug", 0);
     assert_eq!(printed.stderr.matches("training model").count(), 2);
     assert_eq!(printed.stdout.matches("3 runs in").count(), 1);
     sandbox.ok("run set --out alone");
@@ -51,14 +52,14 @@ fn ranks_share_a_folder_of_grids() {
 fn ranks_share_the_cpus_of_their_node() {
     need_mpi();
     let sandbox = Sandbox::new();
-    let (host, cpus) = (Host::new(&sandbox, "one", false), std::thread::available_parallelism().unwrap().get());
+    let (host, cpus) = (Host::new(&sandbox, "one"), std::thread::available_parallelism().unwrap().get());
     sandbox.write("grid.toml", "study = 'link'");
     for (ranks, threads) in [(1, cpus), (2, (cpus / 2).max(1))] {
-        let printed = host.exits(&format!("mpirun --bind-to none -n {ranks} $WMSWEEP run grid.toml"), 0);
+        let printed = host.exits(&format!("$MPIRUN --bind-to none -n {ranks} $WMSWEEP run grid.toml --mpi"), 0);
         printed.says(&[&format!("with {threads} thread")]);
     }
-    host.exits("mpirun --bind-to hwthread -n 1 $WMSWEEP run grid.toml", 0).says(&["with 1 thread each"]);
-    host.exits("mpirun -n 2 $WMSWEEP run grid.toml --threads 3", 0).says(&["with 3 threads each"]);
+    host.exits("$MPIRUN --bind-to hwthread -n 1 $WMSWEEP run grid.toml --mpi", 0).says(&["with 1 thread each"]);
+    host.exits("$MPIRUN -n 2 $WMSWEEP run grid.toml --threads 3", 0).says(&["with 3 threads each"]);
 }
 
 #[test]
@@ -66,7 +67,7 @@ fn ranks_share_the_cpus_of_their_node() {
 fn two_hosts_give_the_same_bits_if_both_see_the_folder() {
     need_mpi();
     let sandbox = Sandbox::new();
-    let (near, far) = (Host::new(&sandbox, "near", false), Host::new(&sandbox, "far", false));
+    let (near, far) = (Host::new(&sandbox, "near"), Host::new(&sandbox, "far"));
     near.exits(&format!("ip link add wire type veth peer name wire netns {}", far.first.id()), 0);
     near.exits("ip address add 192.0.2.1/24 dev wire; ip link set wire up", 0);
     far.exits("ip address add 192.0.2.2/24 dev wire; ip link set wire up", 0);
@@ -74,7 +75,7 @@ fn two_hosts_give_the_same_bits_if_both_see_the_folder() {
     let far_shell = format!("exec {} unshare --mount sh -c \"mount -t tmpfs none $PWD/local; $*\"", far.entry());
     sandbox.write("local/.keep", "").write("far-shell", format!("#!/bin/sh\nshift\n{far_shell}\n"));
     let mpirun = "chmod +x far-shell; export OMPI_MCA_btl_tcp_if_include=wire OMPI_MCA_oob_tcp_if_include=wire
-        mpirun --mca plm_rsh_agent $PWD/far-shell --host 192.0.2.1:1,192.0.2.2:2 $WMSWEEP run grid.toml --log debug";
+        $MPIRUN --mca plm_rsh_agent $PWD/far-shell --host 192.0.2.1:1,192.0.2.2:2 $WMSWEEP run grid.toml --log debug";
 
     sandbox.run(&busy_grid(), "whole");
     near.exits(&format!("{mpirun} --out out"), 0).says(&["rank 2 on far", "goes to rank 2", "3 MPI ranks"]);
@@ -86,12 +87,12 @@ fn two_hosts_give_the_same_bits_if_both_see_the_folder() {
 fn ranks_survive(kills: usize) {
     need_mpi();
     let sandbox = Sandbox::new();
-    let host = Host::new(&sandbox, "one", false);
+    let host = Host::new(&sandbox, "one");
     let rank = |run: &Watched, random: &mut fastrand::Rng| {
         let ranks = fs::read_to_string(format!("/proc/{0}/task/{0}/children", run.child.id())).ok()?;
         Pid::from_raw(random.choice(ranks.split_whitespace().collect::<Vec<_>>())?.parse().ok()?)
     };
-    survives_kills(&sandbox, kills, || host.command("exec mpirun -n 3 $WMSWEEP run grid.toml --out out"), rank);
+    survives_kills(&sandbox, kills, || host.command("exec $MPIRUN -n 3 $WMSWEEP run grid.toml --out out"), rank);
 }
 
 #[test]

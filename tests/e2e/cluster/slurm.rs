@@ -1,62 +1,15 @@
 //! `sbatch slurm/sweep.sh`: single jobs, MPI jobs and arrays, and what a scheduler does to them.
 
-use super::{Host, need_mpi};
+use super::{Host, need_mpi, slow_grid};
 use crate::common::{SMALL, Sandbox};
 use crate::faults::{busy_grid, products, until};
-
-/// One model that trains for seconds, so that a job can be caught at work.
-fn slow_grid() -> String {
-    format!("{SMALL}epochs = 25000\nperiod = [2, 4]")
-}
-
-impl Host<'_> {
-    fn submit(&self, arguments: &str) -> String {
-        self.exits(&format!("sbatch --parsable --output=job-%A.log {arguments}"), 0).stdout.trim().to_owned()
-    }
-
-    fn log(&self, job: &str) -> String {
-        std::fs::read_to_string(self.sandbox.path(&format!("job-{job}.log"))).unwrap_or_default()
-    }
-
-    /// The states of a job's tasks.
-    fn states(&self, job: &str) -> Vec<String> {
-        let states =
-            self.exits(&format!("sleep 0.2; squeue --noheader --states=all --array --jobs={job} --format=%T"), 0);
-        states.stdout.lines().map(str::to_owned).collect()
-    }
-
-    /// Waits until every task of a job has ended, and gives their distinct states.
-    fn ends(&self, job: &str) -> Vec<String> {
-        let is_live = |state: &String| ["PENDING", "RUNNING", "COMPLETING"].contains(&state.as_str());
-        let mut states = until("the job ends", || Some(self.states(job)).filter(|states| !states.iter().any(is_live)));
-        states.sort();
-        states.dedup();
-        states
-    }
-
-    #[track_caller]
-    fn completes(&self, job: &str) {
-        assert_eq!(self.ends(job), ["COMPLETED"], "{}", self.log(job));
-    }
-
-    fn logs(&self, job: &str, text: &str) {
-        until(text, || self.log(job).contains(text).then_some(()));
-    }
-
-    /// Waits for a requeued job, and spares it the pause that Slurm puts before its next start.
-    fn restarts(&self, job: &str) {
-        until("the job is requeued", || (self.states(job) == ["PENDING"]).then_some(()));
-        // A node refuses a job that starts again within the second in which it ended.
-        self.exits(&format!("sleep 2; scontrol update JobId={job} StartTime=now"), 0);
-    }
-}
 
 #[test]
 #[ignore = "needs root, Slurm and Open MPI"]
 fn jobs_and_arrays_of_any_shape_give_the_same_bits() {
     need_mpi();
     let sandbox = Sandbox::new();
-    let host = Host::new(&sandbox, "node", true);
+    let host = Host::with_slurm(&sandbox, 1, "");
     sandbox.run(&busy_grid(), "whole");
     let few = sandbox.write("few.toml", format!("{SMALL}epochs = 1\nperiod = [2, 4]")).ok("run few.toml --out few");
     assert!(few.stdout.contains("2 rows"));
@@ -87,7 +40,7 @@ fn jobs_and_arrays_of_any_shape_give_the_same_bits() {
 #[ignore = "needs root and Slurm"]
 fn the_script_finds_its_defaults_and_takes_the_line_that_plan_prints() {
     let sandbox = Sandbox::new();
-    let host = Host::new(&sandbox, "node", true);
+    let host = Host::with_slurm(&sandbox, 1, "");
     let grid = "study = 'link'\n[grid]\nperiod = [1, 2]";
     sandbox.write("checkout/grids/sweep.toml", grid).write("checkout/it's mine.toml", grid);
     host.exits("cd checkout; mkdir -p slurm target/release; cp $SWEEP slurm; ln -s $WMSWEEP target/release", 0);
@@ -99,8 +52,8 @@ fn the_script_finds_its_defaults_and_takes_the_line_that_plan_prints() {
     host.exits(&format!("cd checkout; unset WMSWEEP; sbatch --wait {}", line.stdout), 0);
     assert_eq!(sandbox.table("checkout/results/it's mine/results.parquet").len(), 4);
     host.exits("sbatch --wait $SWEEP absent.toml", 2);
-    let job = host.submit("--ntasks-per-node=2 $SWEEP");
-    assert!(host.ends(&job) == ["FAILED"] && host.log(&job).contains("needs --ntasks"), "{}", host.log(&job));
+    host.exits("sbatch --wait $SWEEP checkout/grids/sweep.toml --out flagged", 0);
+    assert_eq!(sandbox.table("flagged/results.parquet").len(), 2);
     sandbox.write("large.toml", format!("{SMALL}estimator = 'hold'\nepisodes = 2000000"));
     for memory in ["--mem=600M", "--cpus-per-task=2 --mem-per-cpu=300M"] {
         let job = host.submit(&format!("{memory} $SWEEP large.toml"));
@@ -108,7 +61,7 @@ fn the_script_finds_its_defaults_and_takes_the_line_that_plan_prints() {
     }
 
     // The GPU is not a real one, so a job that asks for it must fail rather than fall back.
-    let gpu = "--gpus-per-task=1 $SWEEP checkout/grids/sweep.toml";
+    let gpu = "--gpus=1 $SWEEP checkout/grids/sweep.toml";
     let jobs = ["used", "idle --backend cpu"].map(|rest| host.submit(&format!("{gpu} {rest}")));
     assert!(host.ends(&jobs[0]) == ["FAILED"] && !sandbox.path("used").exists(), "{}", host.log(&jobs[0]));
     host.completes(&jobs[1]);
@@ -119,7 +72,7 @@ fn the_script_finds_its_defaults_and_takes_the_line_that_plan_prints() {
 #[ignore = "needs root and Slurm"]
 fn an_array_ignores_edits_and_a_cancelled_task_is_made_up_for() {
     let sandbox = Sandbox::new();
-    let mut host = Host::new(&sandbox, "node", true);
+    let mut host = Host::with_slurm(&sandbox, 1, "");
     sandbox.run(&busy_grid(), "whole");
     let job = host.submit("--array=0-3 --hold $SWEEP grid.toml out");
     host.exits(&format!("scontrol release {job}_1"), 0);
@@ -137,7 +90,7 @@ fn an_array_ignores_edits_and_a_cancelled_task_is_made_up_for() {
     // A cluster that has been set up anew hands out the same job id, which must not bring back the old grid.
     drop(host);
     std::fs::remove_dir_all(sandbox.path("slurm")).unwrap();
-    host = Host::new(&sandbox, "node", true);
+    host = Host::with_slurm(&sandbox, 1, "");
     sandbox.write("grid.toml", "study = 'link'");
     assert_eq!(host.submit("--array=0-3%1 $SWEEP grid.toml out"), job);
     host.completes(&job);
@@ -149,7 +102,7 @@ fn an_array_ignores_edits_and_a_cancelled_task_is_made_up_for() {
 fn a_requeued_job_goes_on_and_a_cancelled_one_stays_cancelled() {
     need_mpi();
     let sandbox = Sandbox::new();
-    let host = Host::new(&sandbox, "node", true);
+    let host = Host::with_slurm(&sandbox, 1, "");
     let expected = sandbox.run(&slow_grid(), "whole");
     let cases = [
         // What Slurm sends shortly before the time limit.
@@ -180,7 +133,7 @@ fn a_requeued_job_goes_on_and_a_cancelled_one_stays_cancelled() {
 #[ignore = "needs root and Slurm"]
 fn a_job_requeues_itself_at_its_real_time_limit() {
     let sandbox = Sandbox::new();
-    let host = Host::new(&sandbox, "node", true);
+    let host = Host::with_slurm(&sandbox, 1, "");
     sandbox.write("grid.toml", format!("{SMALL}epochs = 100000000"));
     // The second job is as on a site that gives no warning but TERM. Its own is a signal that nobody minds.
     let jobs = [("", "warned"), ("--signal=B:URG@1", "unwarned")]
