@@ -18,6 +18,7 @@ use crate::identity::Id;
 use crate::params::Param;
 use crate::plan::Sweep;
 use crate::store::Store;
+use crate::studies::specs;
 
 /// More than the threads of a node have in use at once.
 static AGENTS: Memo<Agent> = Memo::new(1024);
@@ -50,9 +51,12 @@ pub fn obtain(store: &Store, ppo: &Ppo, stop: &AtomicBool) -> Result<Arc<Agent>>
     })
 }
 
-/// The agent that a cell of `sweep` needs, if it needs one.
+/// The agent that acts in a cell of `sweep`, or that made the data of its model.
 pub fn of_cell(sweep: &Sweep, cell: u32) -> Option<Ppo> {
-    sweep.experiment.demand(&sweep.experiment.grid.cell(sweep.cells.points[cell as usize])).agent
+    let is_trained = sweep.work.model_of(cell).is_some();
+    let cell = sweep.experiment.grid.cell(sweep.cells.points[cell as usize]);
+    let teacher = specs::agent(&cell).filter(|_| is_trained && cell.is(Param::Behaviour, "ppo"));
+    sweep.experiment.demand(&cell).agent.or(teacher)
 }
 
 /// The agents that `cells` need, by identity.

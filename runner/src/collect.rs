@@ -1,115 +1,147 @@
 //! Collection: from the stored parts to a run's tables, in grid order, a window of rows at a time.
 
+mod filling;
+mod layout;
+
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use arrow::array::{ArrayRef, AsArray, BooleanArray, Float64Array, Int64Array, StringArray};
-use arrow::datatypes::{DataType, Field, Schema};
+use arrow::array::{ArrayRef, BooleanArray, Float64Array, Int64Array, StringArray};
 use rayon::prelude::*;
-use serde_json::{Map, Value as Json, json};
+use serde_json::json;
 use tracing::info;
+
+pub use filling::{cells_lacking_columns, filled_rows};
+pub use layout::stored_fields;
 
 use crate::grid::Row;
 use crate::params::{Cell, Kind, Param, Value};
-use crate::plan::{Experiment, Sweep};
-use crate::store::{CELL_ID, FORMAT, RESULTS, ROW_GROUP, Run, Store, Survey, write_table};
-use crate::studies::{Heading, TRAINING};
+use crate::plan::{Experiment, Pending, Sweep};
+use crate::store::files::Draft;
+use crate::store::{Gathered, PARTIAL, RESULTS, ROW_GROUP, Run, Store, Survey, draft_table, file_name};
+use crate::studies::TRAINING;
 use crate::words::counted;
 
 /// Rows gathered from the parts at once. It bounds the memory of a collection.
 const WINDOW: usize = ROW_GROUP;
 /// Rows whose parameters one thread lays out at once.
 const BATCH: usize = 1 << 12;
-const MODEL_ID: &str = "model_id";
 
-/// Writes all of a finished run's tables; the results come last, so that they vouch for the others.
+/// Writes all of a finished run's tables, and copies them to the top of the folder if it is the latest.
 pub fn collect(sweep: &Sweep, store: &Store, run: &Run, survey: &Survey) -> Result<()> {
     info!("collecting {}", counted(sweep.cells.rows.len(), "row"));
-    let collector = Collector { sweep, run, survey };
-    for (table, headings) in sweep.experiment.grid.study.cell_tables(&sweep.experiment.grid.plants()) {
-        if sweep.experiment.grid.tables.contains(&table) {
-            collector.cell_table(table, &headings)?;
-        }
+    let collector = Collector { sweep, store, run, survey, rows: &sweep.cells.rows };
+    let mut hashes = BTreeMap::new();
+    // The results come last, so that they vouch for the others.
+    for table in run.frozen.tables().skip(1).chain([RESULTS]) {
+        let draft = collector.draft(table, &run.table_path(table))?;
+        hashes.insert(table.to_owned(), store.keep_table(run, table, draft)?);
     }
-    if sweep.experiment.wants_losses() {
-        collector.training(store)?;
-    }
-    collector.results(&sweep.cells.rows, &run.table_path(RESULTS))?;
     store.clear_failures(run);
-    run.record_collection()
+    run.record_collection(hashes, layout::id(&sweep.experiment, &run.frozen))?;
+    if store.is_latest(run)? { store.update_copies() } else { Ok(()) }
 }
 
-/// Whether a run's tables are intact.
-pub fn is_up_to_date(_: &Experiment, run: &Run) -> bool {
-    run.is_collected()
+/// Writes all of a finished run's tables into `folder`, and nothing to the store.
+pub fn collect_elsewhere(sweep: &Sweep, store: &Store, run: &Run, survey: &Survey, folder: &Path) -> Result<()> {
+    let collector = Collector { sweep, store, run, survey, rows: &sweep.cells.rows };
+    run.frozen.tables().try_for_each(|table| Ok(collector.draft(table, &folder.join(file_name(table)))?.replace()?))
 }
 
-/// Writes the rows that are stored so far to `path`, and returns how many there are.
-pub fn collect_partial(sweep: &Sweep, run: &Run, survey: &Survey, path: &Path) -> Result<usize> {
-    let stored = |row: &Row| survey.location(RESULTS, row.cell).is_some();
-    let rows: Vec<_> = sweep.cells.rows.iter().copied().filter(stored).collect();
-    Collector { sweep, run, survey }.results(&rows, path)?;
+/// Writes the rows that are stored so far as the partial table, and returns how many there are.
+pub fn collect_partial(sweep: &Sweep, store: &Store, run: &Run, survey: &Survey) -> Result<usize> {
+    let rows: Vec<_> = sweep.cells.rows.iter().copied().filter(|row| survey.has_row(row.cell)).collect();
+    let collector = Collector { sweep, store, run, survey, rows: &rows };
+    store.keep_partial(collector.draft(RESULTS, &store.copy_path(PARTIAL))?)?;
     Ok(rows.len())
+}
+
+/// Whether the tables need nothing of the work that is `pending`.
+pub fn is_collectable(sweep: &Sweep, pending: &Pending) -> bool {
+    pending.cells.is_empty() && (pending.models.is_empty() || !sweep.experiment.wants_losses())
+}
+
+/// Whether a run's tables are intact, and have the columns and footers of this version.
+pub fn is_up_to_date(experiment: &Experiment, run: &Run) -> bool {
+    run.has_layout(layout::id(experiment, &run.frozen)) && run.is_collected()
 }
 
 /// The names of the columns of an experiment's results.
 pub fn result_columns(experiment: &Experiment) -> Vec<String> {
-    result_schema(experiment).fields().iter().map(|field| field.name().clone()).collect()
+    layout::column_names(experiment, RESULTS)
 }
 
-fn text_field(name: &str) -> Field {
-    Field::new(name, DataType::Utf8, true)
+/// `cells` in stretches that have about [`WINDOW`] rows of `table` each.
+fn windows<'a>(survey: &'a Survey, table: &'a str, cells: &'a [u32]) -> impl Iterator<Item = &'a [u32]> {
+    let mut filled = 0;
+    cells.split_inclusive(move |&cell| {
+        let rows = if table == RESULTS { 1 } else { survey.rows_of(table, cell) };
+        filled = if filled < WINDOW { filled } else { 0 } + rows;
+        filled >= WINDOW
+    })
 }
 
-fn result_schema(experiment: &Experiment) -> Schema {
-    let grid = &experiment.grid;
-    let parameters = grid.parameters().iter().map(|param| {
-        let data_type = match param.declaration().kind {
-            Kind::Int(..) => DataType::Int64,
-            Kind::Real { .. } => DataType::Float64,
-            Kind::Flag => DataType::Boolean,
-            Kind::Word(_) | Kind::File => DataType::Utf8,
-        };
-        Field::new(param.name(), data_type, true)
-    });
-    let labels = [grid.has_named_arms().then_some("arm"), Some(CELL_ID), grid.study.has_models().then_some(MODEL_ID)];
-    let labels = labels.into_iter().flatten().chain(["backend"]).map(text_field);
-    Schema::new(parameters.chain(labels).chain(grid.study.outcome().iter().map(Heading::field)).collect::<Vec<_>>())
-}
+/// Takes one batch of a table's columns.
+type Sink<'a> = &'a mut dyn FnMut(Vec<ArrayRef>) -> Result<()>;
+/// For each stored column of a table, how many rows lack it.
+type LackingRows = [usize];
 
 struct Collector<'a> {
     sweep: &'a Sweep,
+    store: &'a Store,
     run: &'a Run,
     survey: &'a Survey,
+    /// The rows that the results get.
+    rows: &'a [Row],
 }
 
 impl Collector<'_> {
-    fn results(&self, rows: &[Row], path: &Path) -> Result<()> {
-        let schema = Arc::new(result_schema(&self.sweep.experiment));
-        let headings = self.sweep.experiment.grid.study.outcome();
-        let fields: Vec<_> = headings.iter().map(Heading::field).collect();
-        write_table(path, &schema, self.footer(RESULTS, &headings), |write| {
-            for window in rows.chunks(WINDOW) {
-                let cells: Vec<_> = window.iter().map(|row| row.cell).collect();
-                let outcome = self.survey.gather(RESULTS, &fields, &cells)?;
-                let batch = |(index, rows): (usize, &[Row])| {
-                    let outcome = outcome.iter().map(|column| column.slice(index * BATCH, rows.len()));
-                    self.inputs(rows).into_iter().chain(outcome).collect::<Vec<_>>()
-                };
-                window
-                    .par_chunks(BATCH)
-                    .enumerate()
-                    .map(batch)
-                    .collect::<Vec<_>>()
-                    .into_iter()
-                    .try_for_each(&mut *write)?;
+    /// `table`, on its way to `path`.
+    fn draft(&self, table: &str, path: &Path) -> Result<Draft> {
+        let experiment = &self.sweep.experiment;
+        draft_table(path, &Arc::new(layout::schema(experiment, table)), |write| {
+            let fields = stored_fields(experiment, table);
+            let mut lacking = vec![0; fields.len()];
+            match table {
+                RESULTS => self.results(write, &mut lacking)?,
+                TRAINING => self.training(write)?,
+                _ => self.cell_table(table, write, &mut lacking)?,
             }
-            Ok(())
+            let lacking = fields.iter().map(|field| field.name()).zip(lacking).filter(|&(_, rows)| rows > 0);
+            let mut footer = layout::footer(experiment, &self.run.frozen, table);
+            footer["version"] = json!(crate::VERSION);
+            footer["planned_rows"] = json!((table == RESULTS).then_some(self.sweep.cells.rows.len()));
+            footer["lacking"] = json!(lacking.collect::<BTreeMap<_, _>>());
+            Ok(footer.to_string())
         })
     }
 
-    /// The columns that the grid alone decides: those of [`result_schema`] before the outcome.
+    /// The rows of `cells` in `table`. Those that lack a column are added to `lacking`.
+    fn gather(&self, table: &str, cells: &[u32], lacking: &mut LackingRows) -> Result<Gathered> {
+        let rows = filled_rows(self.sweep, self.survey, table, cells)?;
+        for (total, places) in lacking.iter_mut().zip(&rows.lacking) {
+            *total += places.iter().map(|&place| rows.lengths[place]).sum::<usize>();
+        }
+        Ok(rows)
+    }
+
+    fn results(&self, write: Sink, lacking: &mut LackingRows) -> Result<()> {
+        for window in self.rows.chunks(WINDOW) {
+            let cells: Vec<_> = window.iter().map(|row| row.cell).collect();
+            let outcome = self.gather(RESULTS, &cells, lacking)?.columns;
+            let batch = |(index, rows): (usize, &[Row])| {
+                let outcome = outcome.iter().map(|column| column.slice(index * BATCH, rows.len()));
+                self.inputs(rows).into_iter().chain(outcome).collect::<Vec<_>>()
+            };
+            let batches: Vec<_> = window.par_chunks(BATCH).enumerate().map(batch).collect();
+            batches.into_iter().try_for_each(&mut *write)?;
+        }
+        Ok(())
+    }
+
+    /// The columns that the grid alone decides: those of the schema before the outcome.
     fn inputs(&self, rows: &[Row]) -> Vec<ArrayRef> {
         let (experiment, grid) = (&self.sweep.experiment, &self.sweep.experiment.grid);
         let cells: Vec<Cell> = rows.iter().map(|row| grid.cell(row.point)).collect();
@@ -142,84 +174,28 @@ impl Collector<'_> {
     }
 
     /// A table with several rows a cell, keyed by `cell_id`.
-    fn cell_table(&self, table: &str, headings: &[Heading]) -> Result<()> {
-        let fields: Vec<_> = headings.iter().map(Heading::field).collect();
-        let schema = Arc::new(Schema::new([&[text_field(CELL_ID)], fields.as_slice()].concat()));
-        let nested = [Field::new_list(table, Field::new_list_field(DataType::Struct(fields.into()), false), true)];
-        let mut filled = 0;
+    fn cell_table(&self, table: &str, write: Sink, lacking: &mut LackingRows) -> Result<()> {
         let cells: Vec<u32> = (0..self.sweep.cells.ids.len() as u32).collect();
-        let windows = cells.split_inclusive(|&cell| {
-            let part = self.survey.location(table, cell).map(|location| &self.survey.parts[location.part as usize]);
-            filled = if filled < WINDOW { filled } else { 0 } + part.map_or(1, |part| part.values_per_cell.max(1));
-            filled >= WINDOW
-        });
-        write_table(&self.run.table_path(table), &schema, self.footer(table, headings), |write| {
-            for window in windows {
-                let lists = self.survey.gather(table, &nested, window)?.remove(0);
-                let lists = lists.as_list::<i32>();
-                let ids: Vec<_> = window.iter().map(|&cell| self.sweep.cells.ids[cell as usize].to_string()).collect();
-                let keys = ids
-                    .iter()
-                    .zip(lists.offsets().lengths())
-                    .flat_map(|(id, rows)| std::iter::repeat_n(Some(id), rows));
-                let keys: ArrayRef =
-                    Arc::new(StringArray::from(keys.map(|id| id.map(String::as_str)).collect::<Vec<_>>()));
-                write(std::iter::once(keys).chain(lists.values().as_struct().columns().iter().cloned()).collect())?;
-            }
-            Ok(())
-        })
+        for window in windows(self.survey, table, &cells) {
+            let Gathered { columns, lengths, .. } = self.gather(table, window, lacking)?;
+            let ids: Vec<_> = window.iter().map(|&cell| self.sweep.cells.ids[cell as usize].to_string()).collect();
+            let keys = ids.iter().zip(lengths).flat_map(|(id, rows)| std::iter::repeat_n(id.as_str(), rows));
+            let keys: ArrayRef = Arc::new(StringArray::from(keys.collect::<Vec<_>>()));
+            write(std::iter::once(keys).chain(columns).collect())?;
+        }
+        Ok(())
     }
 
     /// The losses of every model in every epoch, keyed by `model_id`.
-    fn training(&self, store: &Store) -> Result<()> {
-        let loss = |name| Field::new(name, DataType::Float64, true);
-        let fields =
-            [text_field(MODEL_ID), Field::new("epoch", DataType::Int64, true), loss("train_loss"), loss("val_loss")];
-        let schema = Arc::new(Schema::new(fields.to_vec()));
-        write_table(&self.run.table_path(TRAINING), &schema, self.footer(TRAINING, &[]), |write| {
-            for model in &self.sweep.work.models {
-                let losses =
-                    store.losses(model.id)?.with_context(|| format!("the losses of model {} are missing", model.id))?;
-                let column = |index: usize| Arc::new(losses.iter().map(|epoch| epoch[index]).collect::<Float64Array>());
-                let ids = StringArray::new_repeated(model.id.to_string(), losses.len());
-                write(vec![
-                    Arc::new(ids),
-                    Arc::new(Int64Array::from_iter_values(1..=losses.len() as i64)),
-                    column(0),
-                    column(1),
-                ])?;
-            }
-            Ok(())
-        })
-    }
-
-    /// What a table says about itself.
-    fn footer(&self, table: &str, headings: &[Heading]) -> String {
-        let (grid, frozen) = (&self.sweep.experiment.grid, &self.run.frozen);
-        let parameters = if table == RESULTS { grid.parameters() } else { &[] };
-        let units = parameters.iter().map(|param| (param.name(), param.declaration().unit));
-        let units = units
-            .chain(headings.iter().map(|heading| (heading.name, heading.unit)))
-            .filter(|(_, unit)| !unit.is_empty());
-        let meanings = parameters.iter().map(|param| (param.name(), param.declaration().help));
-        let mut meanings = meanings.chain(headings.iter().map(|heading| (heading.name, heading.help)));
-        let object = |pairs: &mut dyn Iterator<Item = (&str, &str)>| -> Map<String, Json> {
-            pairs.map(|(key, value)| (key.to_owned(), value.into())).collect()
-        };
-        json!({
-            "format": FORMAT,
-            "version": crate::VERSION,
-            "study": grid.study.name(),
-            "name": frozen.name,
-            "table": table,
-            "numerics": frozen.numerics,
-            "grid": frozen.grid,
-            "parameters": parameters.iter().map(|param| param.name()).collect::<Vec<_>>(),
-            "follows": object(&mut grid.followers().map(|(param, source)| (param.name(), source.name()))),
-            "units": object(&mut { units }),
-            "meanings": object(&mut meanings),
-            "planned_rows": (table == RESULTS).then_some(self.sweep.cells.rows.len()),
-        })
-        .to_string()
+    fn training(&self, write: Sink) -> Result<()> {
+        for model in &self.sweep.work.models {
+            let losses = self.store.losses(model.id)?;
+            let losses = losses.with_context(|| format!("the losses of model {} are missing", model.id))?;
+            let column = |index: usize| Arc::new(losses.iter().map(|epoch| epoch[index]).collect::<Float64Array>());
+            let ids = StringArray::new_repeated(model.id.to_string(), losses.len());
+            let epochs = Int64Array::from_iter_values(1..=losses.len() as i64);
+            write(vec![Arc::new(ids), Arc::new(epochs), column(0), column(1)])?;
+        }
+        Ok(())
     }
 }

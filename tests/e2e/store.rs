@@ -19,7 +19,6 @@ fn a_second_run_does_only_what_is_missing() {
     let first = run("seed = [0, 1]\nperiod = [2, 4]");
     first.says(&["to do: 2 models and 4 cells"]);
     assert!(first.stdout.contains("4 rows in out/results.parquet") && first.stdout.contains("stats out --metric"));
-    assert!(fs::read_link(sandbox.path("out/results.parquet")).unwrap().is_relative());
     run("seed = [0, 1]\nperiod = [2, 4]").says(&["nothing to do"]);
 
     let grown = "seed = [2, 1, 0]\nperiod = [4, 3, 2]";
@@ -133,7 +132,7 @@ fn an_unfinished_run_has_a_status_and_a_partial_table_but_no_results() {
 
     sandbox.ok("run new.toml --out out");
     let table = sandbox.read("out/results.parquet");
-    fs::remove_file(sandbox.path("out/results.parquet").canonicalize().unwrap()).unwrap();
+    fs::remove_file(sandbox.path(sandbox.json("status out")["results"].as_str().unwrap())).unwrap();
     fs::remove_file(sandbox.path("out/results.parquet")).unwrap();
     sandbox.ok("collect out");
     assert_eq!(sandbox.read("out/results.parquet"), table);
@@ -168,7 +167,7 @@ fn further_tables_add_up_to_the_rows_and_cost_only_what_lacks_them() {
     run("'training'").says(&["to do: 2 models and 0 cells"]);
     run("'episodes'").says(&["to do: 0 models and 8 cells"]);
     run("'by_age'").says(&["to do: 0 models and 8 cells"]);
-    assert!(!sandbox.path("out/episodes.parquet").is_symlink(), "links follow the latest grid");
+    assert!(!sandbox.path("out/episodes.parquet").exists(), "the copies are those of the latest grid");
     assert!(!run("'training', 'by_age', 'episodes'").stderr.contains("to do:"));
     assert_eq!(sandbox.table("out/results.parquet"), rows);
 
@@ -242,11 +241,11 @@ fn a_gate_added_or_changed_after_results_exist_is_post_hoc() {
         (results.post_hoc.iter().map(Option::is_some).collect::<Vec<_>>(), results.withdrawn)
     };
     assert_eq!(run("a.toml", "1", &[gate("first", "2")]), (vec![false], vec![]));
-    assert_eq!(run("a.toml", "[1, 2]", &[gate("second", "3"), gate("first", "2.0")]).0, [true, false]);
+    assert_eq!(run("a.toml", "1", &[gate("second", "3"), gate("first", "2.0")]).0, [true, false]);
     assert_eq!(run("a.toml", "[1, 2]", &[gate("first", "5")]).0, [true]);
     assert_eq!(run("a.toml", "[7, 8]", &[gate("second", "3")]), (vec![true], vec!["first".to_owned()]));
     assert_eq!(run("renamed.toml", "[7, 8]", &[gate("third", "3")]).0, [true]);
-    assert_eq!(run("b.toml", "[8, 9]", &[gate("third", "3")]).0, [false]);
+    assert_eq!(run("b.toml", "[8, 9]", &[gate("third", "3"), gate("fourth", "3")]).0, [true, false]);
     let names: Vec<_> =
         open_results(&sandbox.path("out"), Some("all")).unwrap().into_iter().map(|run| run.name).collect();
     assert_eq!(names, ["a", "b", "renamed"]);

@@ -2,12 +2,13 @@
 
 use std::io::Write;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail};
 
 use super::RunArgs;
-use crate::collect::{collect, collect_partial};
-use crate::plan::Sweep;
-use crate::store::RESULTS;
+use crate::collect::{cells_lacking_columns, collect, collect_partial, is_collectable};
+use crate::launch;
+use crate::plan::{Pending, Sweep};
+use crate::store::PARTIAL;
 use crate::words::{count, counted};
 
 #[derive(clap::Args)]
@@ -17,6 +18,9 @@ pub struct Args {
     /// Write the rows that are stored so far to DIR/partial.parquet, even if some are missing
     #[arg(long)]
     partial: bool,
+    /// First compute again the cells that were stored before one of today's columns existed. No stored value changes
+    #[arg(long, conflicts_with = "partial")]
+    recompute: bool,
 }
 
 impl Args {
@@ -24,23 +28,21 @@ impl Args {
         crate::signals::catch()?;
         let (store, run) = self.run.open()?;
         let store = store.writable()?;
-        // Only the run started last has the links, which are mended if they have been removed.
-        let is_latest = store.run(None)?.frozen == run.frozen;
-        match (self.partial, is_latest) {
-            (true, _) => store.check_partial()?,
-            (false, true) => store.check_links(&run.frozen)?,
-            (false, false) => {}
+        if self.partial {
+            store.check_replaceable(PARTIAL)?;
+        } else if store.is_latest(&run)? {
+            store.check_links(&run.frozen)?;
         }
         let sweep = crate::signals::abandonable(|| Sweep::of(&run))?;
-        let (survey, rows) = (sweep.survey(&store)?, sweep.cells.rows.len());
+        let mut survey = sweep.survey(&store)?;
+        let rows = counted(sweep.cells.rows.len(), "row");
         let mut out = std::io::stdout();
         if self.partial {
-            let written = collect_partial(&sweep, &run, &survey, &run.partial_path())?;
-            let path = store.point_at_partial(&run)?;
-            return Ok(writeln!(out, "{} of {} in {}", count(written), counted(rows, "row"), path.display())?);
+            let written = collect_partial(&sweep, &store, &run, &survey)?;
+            return Ok(writeln!(out, "{} of {rows} in {}", count(written), store.copy_path(PARTIAL).display())?);
         }
         let pending = sweep.pending(&store, &survey, sweep.all())?;
-        if !pending.cells.is_empty() || sweep.experiment.wants_losses() && !pending.models.is_empty() {
+        if !is_collectable(&sweep, &pending) {
             bail!(
                 "{} and {} are missing; --partial writes the rows that there are. To continue:\n  {}",
                 counted(pending.cells.len(), "cell"),
@@ -48,11 +50,14 @@ impl Args {
                 run.manifest.command
             );
         }
-        collect(&sweep, &store, &run, &survey)?;
-        if is_latest {
-            store.point_at(&run)?;
+        if self.recompute {
+            let pending = Pending { cells: cells_lacking_columns(&sweep, &survey)?, ..pending };
+            drop(survey);
+            launch::recompute(&sweep, &store, &run, &pending)
+                .map_err(|error| anyhow!("{error:#}\nAll finished work is stored, and the same command continues."))?;
+            survey = sweep.survey(&store)?;
         }
-        let path = if is_latest { store.link_path(RESULTS) } else { run.table_path(RESULTS) };
-        Ok(writeln!(out, "{} in {}", counted(rows, "row"), path.display())?)
+        collect(&sweep, &store, &run, &survey)?;
+        Ok(writeln!(out, "{rows} in {}", store.results_path(&run)?.display())?)
     }
 }

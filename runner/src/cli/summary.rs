@@ -1,5 +1,6 @@
 //! The end of a run: a glimpse of its results, and what to type next.
 
+use std::collections::HashMap;
 use std::io::Write;
 use std::path::Path;
 
@@ -9,7 +10,7 @@ use wmsweep_analysis::{Analysis, Scope, Stats, Table};
 
 use crate::launch::Finished;
 use crate::params::Param;
-use crate::store::RESULTS;
+use crate::store::{RESULTS, Store};
 use crate::words::{counted, program, quoted};
 
 /// The most lines of statistics.
@@ -21,6 +22,26 @@ fn has_gates(finished: &Finished) -> bool {
     finished.run.manifest.recipe["gate"].as_array().is_some_and(|gates| !gates.is_empty())
 }
 
+/// The arguments by which a command finds this run in `store`. Another may have been started there since.
+fn place(finished: &Finished, store: &Store) -> Result<String> {
+    let dir = quoted(store.dir());
+    let run = &finished.run;
+    Ok(if store.is_latest(run)? { dir } else { format!("{dir} --run {}", quoted(run.frozen.folder_name())) })
+}
+
+/// The commands that look at the runs in `place`, with these arguments for `stats` if that is one of them.
+fn suggest(text: &mut Vec<u8>, place: &str, stats: Option<&str>, has_gates: bool) -> Result<()> {
+    let program = program();
+    writeln!(text, "  {program} report {place}")?;
+    if let Some(arguments) = stats {
+        writeln!(text, "  {program} stats {place} {arguments}")?;
+    }
+    if has_gates {
+        writeln!(text, "  {program} verdict {place}")?;
+    }
+    Ok(())
+}
+
 /// The end of a folder of grids.
 pub fn list(runs: &[Finished], out: &Path) -> Result<()> {
     let mut text = Vec::new();
@@ -28,18 +49,26 @@ pub fn list(runs: &[Finished], out: &Path) -> Result<()> {
     for finished in runs {
         writeln!(text, "  {}: {}", finished.run.frozen.name, counted(finished.rows, "row"))?;
     }
-    let (program, out) = (program(), quoted(out));
-    writeln!(text, "\nNext:\n  {program} report {out} --run all")?;
-    if runs.iter().any(has_gates) {
-        writeln!(text, "  {program} verdict {out} --run all")?;
+    let store = Store::look(out)?;
+    let latest: HashMap<_, _> = store.runs()?.into_iter().map(|run| (run.frozen.name.clone(), run.frozen)).collect();
+    let is_in_all = |finished: &Finished| latest.get(&finished.run.frozen.name) == Some(&finished.run.frozen);
+    writeln!(text, "\nNext:")?;
+    if runs.iter().all(is_in_all) {
+        suggest(&mut text, &format!("{} --run all", quoted(out)), None, runs.iter().any(has_gates))?;
+    } else {
+        for finished in runs {
+            suggest(&mut text, &place(finished, &store)?, None, has_gates(finished))?;
+        }
     }
     Ok(std::io::stdout().write_all(&text)?)
 }
 
+/// The end of one grid.
 pub fn print(finished: &Finished, out: &Path) -> Result<()> {
     let (grid, mut text) = (&finished.experiment.grid, Vec::new());
     let metric = grid.study.headline();
-    writeln!(text, "{} in {}", counted(finished.rows, "row"), out.join("results.parquet").display())?;
+    let store = Store::look(out)?;
+    writeln!(text, "{} in {}", counted(finished.rows, "row"), store.results_path(&finished.run)?.display())?;
 
     // The policy, since a mean over policies describes none; then the fastest-varying parameters that fit.
     let mut varying = grid.varying();
@@ -62,11 +91,8 @@ pub fn print(finished: &Finished, out: &Path) -> Result<()> {
         Output { table, notes }.write(Format::Table, &mut text)?;
     }
 
-    let (program, out) = (program(), quoted(out));
     let by = if by.is_empty() { String::new() } else { format!(" --by {}", by.join(",")) };
-    writeln!(text, "\nNext:\n  {program} report {out}\n  {program} stats {out} --metric {metric}{by}")?;
-    if has_gates(finished) {
-        writeln!(text, "  {program} verdict {out}")?;
-    }
+    writeln!(text, "\nNext:")?;
+    suggest(&mut text, &place(finished, &store)?, Some(&format!("--metric {metric}{by}")), has_gates(finished))?;
     Ok(std::io::stdout().write_all(&text)?)
 }

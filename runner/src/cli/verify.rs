@@ -1,29 +1,23 @@
 //! `wmsweep verify`.
 
-use std::collections::BTreeSet;
+mod agreement;
+mod sample;
 
-use anyhow::{Context, Result, ensure};
-use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
-use arrow::datatypes::{Field, Float64Type};
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
 use rayon::prelude::*;
 use serde_json::json;
 use tracing::warn;
 use wmsweep_analysis::output::Format;
-use wmsweep_kernels::Control;
 
 use super::{RunArgs, record};
 use crate::agents;
-use crate::backend::Backend;
-use crate::execute::{Call, stored_model};
 use crate::identity::Id;
-use crate::machine::NodeShare;
 use crate::plan::Sweep;
-use crate::store::{RESULTS, Store, Survey};
-use crate::studies::Heading;
+use crate::store::{Run, Store};
 use crate::words::counted;
-
-/// Cells recomputed in one call.
-const CALL_CELLS: usize = 1024;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -44,109 +38,114 @@ impl Args {
         let store = store.clone().writable().unwrap_or(store);
         let sweep = Sweep::of(&run)?;
         let survey = sweep.survey(&store)?;
+        let model_ids = store.model_ids()?;
+        let models = Holdings::check(&model_ids, |id| Ok(store.model(id)?.is_some()))?;
+        let agents = Holdings::check(&store.agent_ids()?, |id| Ok(store.agent(id)?.is_some()))?;
         let mut damaged = survey.damaged.clone();
-        let models = store.model_ids()?;
-        let check = |&id| Ok(store.model(id)?.is_none().then_some(id));
-        let unusable: BTreeSet<Id> =
-            models.par_iter().map(check).filter_map(Result::transpose).collect::<Result<_>>()?;
-        damaged.extend(unusable.iter().map(|&id| store.model_path(id)));
-        damaged.extend(store.damaged_agents()?);
-        for (path, intact) in store.runs()?.iter().flat_map(|run| run.check_tables()) {
-            if intact == Some(false) {
-                store.report_damage(&path);
-                damaged.push(path);
-            }
-        }
+        damaged.extend(models.damaged.iter().map(|&id| store.model_path(id)));
+        damaged.extend(agents.damaged.iter().map(|&id| store.agent_path(id)));
+        damaged.extend(damaged_records(&store)?);
+        let edited = store.changed_copies(&store.run(None)?)?;
         let pending = sweep.pending(&store, &survey, sweep.all())?;
 
         // A model that is not trained yet is only work to do; one that a stored row names has been lost.
         let stored = sweep.work.order.iter().copied().filter(|&cell| survey.is_done(cell));
-        let named: BTreeSet<Id> = stored.clone().filter_map(|cell| sweep.work.model_id_of(cell)).collect();
-        let absent: BTreeSet<Id> = named.into_iter().filter(|id| models.binary_search(id).is_err()).collect();
-        let lost: Vec<_> = absent.iter().map(|&id| store.model_path(id)).collect();
-        let is_usable = |id: Id| !absent.contains(&id) && !unusable.contains(&id);
-        let stored = stored.filter(|&cell| sweep.work.model_id_of(cell).is_none_or(is_usable));
-        let mut sample = fastrand::choose_multiple(stored.enumerate(), self.sample.min(sweep.cells.ids.len()));
-        sample.sort_unstable();
-        let sample: Vec<_> = sample.into_iter().map(|(_, cell)| cell).collect();
-        let differing = if sample.is_empty() { Vec::new() } else { recompute(&sweep, &store, &survey, &sample)? };
+        let lost_models = models.absent(stored.clone().filter_map(|cell| sweep.work.model_id_of(cell)));
+        let needed_agents = agents::needed(&sweep, stored.clone());
+        let lost_agents = agents.absent(needed_agents.keys().copied());
+        let lost_cells = if run.has_finished() { pending.cells.len() } else { 0 };
+        let lost = lost_models.iter().map(|&id| store.model_path(id));
+        let lost: Vec<_> = lost.chain(lost_agents.iter().map(|&id| store.agent_path(id))).collect();
 
-        let is_sound = damaged.is_empty() && lost.is_empty() && differing.is_empty();
+        let has_all_agents = needed_agents.keys().all(|id| agents.intact.contains(id));
+        let can_be_recomputed = |&cell: &u32| {
+            let agent = || agents::of_cell(&sweep, cell).map(|ppo| agents::id(&ppo));
+            sweep.work.model_id_of(cell).is_none_or(|id| models.intact.contains(&id))
+                && (has_all_agents || agent().is_none_or(|id| agents.intact.contains(&id)))
+        };
+        let candidates = stored.filter(can_be_recomputed).enumerate();
+        let mut drawn = fastrand::choose_multiple(candidates, self.sample.min(sweep.cells.ids.len()));
+        drawn.sort_unstable();
+        let drawn: Vec<_> = drawn.into_iter().map(|(_, cell)| cell).collect();
+        let findings = sample::recompute(&sweep, &store, &survey, &drawn)?;
+
+        let is_whole = damaged.is_empty() && edited.is_empty() && lost.is_empty() && lost_cells == 0;
+        let texts = |paths: &[PathBuf]| paths.iter().map(|path| path.display().to_string()).collect::<Vec<_>>();
+        let command = &run.manifest.command;
         let record = json!({
             "run": run.frozen.name,
             "parts": survey.parts_read,
-            "models": models.len(),
-            "damaged": damaged.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>(),
-            "lost": lost.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>(),
+            "models": model_ids.len(),
+            "damaged": texts(&damaged),
+            "edited": texts(&edited),
+            "lost": texts(&lost),
             "missing": pending.cells.len(),
-            "recomputed": sample.len(),
-            "differing": differing,
-            "sound": is_sound,
-            "continue": (!pending.is_empty() || !lost.is_empty() || !run.is_collected()).then_some(&run.manifest.command),
+            "recomputed": findings.cells,
+            "values_compared": findings.values,
+            "differing": findings.differing,
+            "sound": is_whole && findings.differing.is_empty(),
+            "continue": (!pending.is_empty() || !lost.is_empty() || !run.is_collected()).then_some(command),
         });
         record::print(&record, self.format)?;
         ensure!(
-            differing.is_empty(),
+            findings.differing.is_empty(),
             "{} came out differently: suspect the machine that computed them, or this one, and run the grid again in a \
              fresh folder",
-            counted(differing.len(), "cell")
+            counted(findings.differing.len(), "cell")
         );
         ensure!(
             damaged.is_empty(),
-            "found {}; running its grid again mends what is lost:\n  {}",
-            counted(damaged.len(), "damaged file"),
-            run.manifest.command
+            "found {}; running its grid again mends what is lost:\n  {command}",
+            counted(damaged.len(), "damaged file")
+        );
+        let losses = [(lost_models.len(), "model"), (lost_agents.len(), "agent"), (lost_cells, "cell")];
+        let losses: Vec<_> =
+            losses.iter().filter(|(lost, _)| *lost > 0).map(|&(lost, noun)| counted(lost, noun)).collect();
+        ensure!(
+            losses.is_empty(),
+            "the folder lacks {} that its rows rest on; running its grid again restores what is lost:\n  {command}",
+            losses.join(" and ")
         );
         ensure!(
-            lost.is_empty(),
-            "the folder lacks {} that its rows name; running its grid again restores what is lost:\n  {}",
-            counted(lost.len(), "model"),
-            run.manifest.command
+            edited.is_empty(),
+            "wmsweep did not write {}; once that is renamed or removed, `wmsweep collect` puts the run's table back",
+            texts(&edited).join(" or ")
         );
         Ok(())
     }
 }
 
-/// The identities of the `sample`'s cells whose stored outcome is not what they give now.
-fn recompute(sweep: &Sweep, store: &Store, survey: &Survey, sample: &[u32]) -> Result<Vec<String>> {
-    let experiment = &sweep.experiment;
-    let backend = Backend::of(&experiment.numerics).context("--sample 0 checks the files alone")?;
-    let engine = backend.open(NodeShare::alone())?;
-    let fields: Vec<Field> = experiment.grid.study.outcome().iter().map(Heading::field).collect();
-    let mut differing = Vec::new();
-    for cells in sample.chunks(CALL_CELLS) {
-        let mut call = Call::default();
-        cells.iter().for_each(|&cell| call.push(experiment, experiment.grid.cell(sweep.cells.points[cell as usize])));
-        let model =
-            |id, _: &_| stored_model(store, id)?.with_context(|| format!("model {id} is missing; run the grid again"));
-        let control = Control { agent: &agents::supplier(store, Control::none().stop), ..Control::none() };
-        let fresh = call.compute(experiment, &*engine, &control, model)?;
-        let stored = survey.gather(RESULTS, &fields, cells)?;
-        for (row, &cell) in cells.iter().enumerate() {
-            let agrees = |(field, stored): &(&Field, &ArrayRef)| match backend {
-                Backend::Cpu => *stored.slice(row, 1) == *fresh[field.name().as_str()].slice(row, 1),
-                Backend::Torch(_) => within_errors(&fresh, field.name(), stored, row),
-            };
-            if let Some((field, _)) = fields.iter().zip(&stored).find(|column| !agrees(column)) {
-                let id = sweep.cells.ids[cell as usize];
-                warn!(
-                    "cell {id} ({}) differs in `{}`",
-                    experiment.grid.describe(sweep.cells.points[cell as usize]),
-                    field.name()
-                );
-                differing.push(id.to_string());
-            }
-        }
-    }
-    Ok(differing)
+/// The models, or the agents, that the store holds.
+struct Holdings {
+    intact: BTreeSet<Id>,
+    damaged: BTreeSet<Id>,
 }
 
-/// libtorch's sums depend on the batch, so only the metrics that have a standard error can be held to anything.
-fn within_errors(fresh: &RecordBatch, name: &str, stored: &ArrayRef, row: usize) -> bool {
-    let number = |array: &ArrayRef| array.is_valid(row).then(|| array.as_primitive::<Float64Type>().value(row));
-    let Some(error) = fresh.column_by_name(&format!("{name}_se")).and_then(number) else { return true };
-    match (number(stored), number(&fresh[name])) {
-        (Some(stored), Some(fresh)) => (stored - fresh).abs() <= 4.0 * error + 1e-3 * fresh.abs(),
-        (stored, fresh) => stored == fresh,
+impl Holdings {
+    fn check(ids: &[Id], is_intact: impl Fn(Id) -> Result<bool> + Sync) -> Result<Holdings> {
+        let checked: Vec<_> = ids.par_iter().map(|&id| Ok((id, is_intact(id)?))).collect::<Result<_>>()?;
+        let those = |wanted: bool| checked.iter().filter(|&&(_, intact)| intact == wanted).map(|&(id, _)| id).collect();
+        Ok(Holdings { intact: those(true), damaged: those(false) })
     }
+
+    /// Those of `needed` that have no file.
+    fn absent(&self, needed: impl Iterator<Item = Id>) -> BTreeSet<Id> {
+        needed.filter(|id| !self.intact.contains(id) && !self.damaged.contains(id)).collect()
+    }
+}
+
+/// The damaged files of every run, and the damaged losses and checkpoints.
+fn damaged_records(store: &Store) -> Result<Vec<PathBuf>> {
+    let runs = store.runs()?;
+    let mut damaged = store.damaged_runs()?;
+    for run in &runs {
+        damaged.extend(store.changed_tables(run)?);
+    }
+    // These stay where they are: a changed table may hold someone's own work.
+    damaged.iter().for_each(|path| warn!("{} has been edited or damaged", path.display()));
+    for name in runs.iter().map(|run: &Run| run.frozen.name.as_str()).collect::<BTreeSet<_>>() {
+        damaged.extend(store.damaged_registrations(name)?);
+    }
+    damaged.extend(store.damaged_training_records()?);
+    Ok(damaged)
 }

@@ -5,19 +5,21 @@ use std::fs::{self, File, Permissions};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use rustix::io::Errno;
 use serde::Serialize;
-use serde::de::DeserializeOwned;
 use tempfile::NamedTempFile;
 
+pub use super::reading::{exists, hash, list, read, read_json};
 use crate::identity::Id;
 
-const TEMPORARY: &str = ".wmsweep-tmp-";
+pub(super) const TEMPORARY: &str = ".wmsweep-tmp-";
 /// A temporary file that nobody has touched for this long was left by a killed process.
 const ABANDONED: Duration = Duration::from_secs(24 * 3600);
+/// A process that has had its turn at a rename for this long was killed in it.
+const LONGEST_TURN: Duration = Duration::from_secs(10);
 
 /// The store could not be written. Every other task would fail alike, so this stops a run.
 #[derive(Debug, thiserror::Error)]
@@ -101,14 +103,43 @@ impl Draft {
         done.map(drop).map_err(WriteError::at(&self.path))
     }
 
+    /// The hash of what has been written to it.
+    pub fn hash(&self) -> Result<Id> {
+        hash(self.file.path())?.with_context(|| format!("the draft of {} has vanished", self.path.display()))
+    }
+
     /// Puts the file in place unless one is there already, and says whether it did.
     pub fn publish(self) -> Result<bool, WriteError> {
-        match self.file().sync_all().and_then(|()| Ok(self.file.persist_noclobber(&self.path)?)) {
+        let Draft { file, path } = self;
+        let published = file.as_file().sync_all().and_then(|()| match file.persist_noclobber(&path) {
             Ok(_) => Ok(true),
-            Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
-            Err(error) => Err(WriteError::at(&self.path)(error)),
-        }
+            Err(refused) => match refused.error.kind() {
+                ErrorKind::AlreadyExists => Ok(false),
+                // That takes hard links or an exclusive rename, and some file systems have neither.
+                ErrorKind::PermissionDenied | ErrorKind::Unsupported => rename_in_turn(refused.file, &path),
+                _ => Err(refused.error),
+            },
+        });
+        published.map_err(WriteError::at(&path))
     }
+}
+
+/// Renames `file` to `path` unless that exists. Rivals take turns by a file that only one of them can create.
+fn rename_in_turn(file: NamedTempFile, path: &Path) -> io::Result<bool> {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let turn = path.with_file_name(format!("{TEMPORARY}turn-{name}"));
+    let began = Instant::now();
+    while let Err(error) = File::create_new(&turn) {
+        if error.kind() != ErrorKind::AlreadyExists {
+            return Err(error);
+        } else if began.elapsed() > LONGEST_TURN {
+            break;
+        }
+        std::thread::sleep(Duration::from_millis(5));
+    }
+    let renamed = if path.symlink_metadata().is_ok() { Ok(false) } else { file.persist(path).map(|_| true) };
+    let _ = fs::remove_file(&turn);
+    Ok(renamed?)
 }
 
 /// Writes a file, over any that is there.
@@ -126,40 +157,11 @@ pub fn mark(path: &Path) -> Result<(), WriteError> {
     beside(path).and_then(|_| File::create(path)).map(drop).map_err(WriteError::at(path))
 }
 
-/// Points the symbolic link at `path` to `target`, in one step.
-pub fn link(path: &Path, target: &Path) -> Result<(), WriteError> {
-    if fs::read_link(path).is_ok_and(|current| current == target) {
-        return Ok(());
-    }
-    let made = beside(path)
-        .and_then(|(builder, folder)| builder.make_in(folder, |draft| std::os::unix::fs::symlink(target, draft)));
-    made.and_then(|draft| Ok(draft.persist(path)?)).map_err(WriteError::at(path))
-}
-
 /// A value as a JSON file for people to read too.
 pub fn json(value: &impl Serialize) -> Vec<u8> {
     let mut bytes = serde_json::to_vec_pretty(value).expect("stored values have string keys");
     bytes.push(b'\n');
     bytes
-}
-
-/// A file's bytes, or `None` if there is no such file.
-pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
-    match fs::read(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        read => read.map(Some).with_context(|| format!("cannot read {}", path.display())),
-    }
-}
-
-/// The value in a JSON file.
-pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
-    let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-    serde_json::from_slice(&bytes).with_context(|| format!("{} is damaged", path.display()))
-}
-
-/// The hash of a file of any size.
-pub fn hash(path: &Path) -> io::Result<Id> {
-    Ok(blake3::Hasher::new().update_reader(File::open(path)?)?.finalize().into())
 }
 
 /// `payload` behind a line with its hash, for files whose names cannot hold one.
@@ -171,19 +173,6 @@ pub fn seal(payload: &[u8]) -> Vec<u8> {
 pub fn unseal(bytes: &[u8]) -> Option<&[u8]> {
     let (line, payload) = bytes.split_at_checked(33)?;
     (line == format!("{}\n", Id::of(payload)).as_bytes()).then_some(payload)
-}
-
-/// The names in a folder, sorted, without temporary files. A folder that doesn't exist has none.
-pub fn list(folder: &Path) -> Result<Vec<String>> {
-    let mut names = match fs::read_dir(folder) {
-        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Vec::new(),
-        entries => entries
-            .and_then(|entries| entries.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned())).collect())
-            .with_context(|| format!("cannot list {}", folder.display()))?,
-    };
-    names.retain(|name| !name.starts_with(TEMPORARY));
-    names.sort_unstable();
-    Ok(names)
 }
 
 /// Removes the temporary files that killed processes left in `folder`, and `depth` levels below it.

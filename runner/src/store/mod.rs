@@ -1,12 +1,17 @@
 //! The output folder: everything that has been computed, named by content. docs/results.md shows its layout.
 
 mod arrays;
+mod collected;
 mod failures;
 pub(crate) mod files;
 mod gates;
+mod gather;
+mod latest;
 mod models;
 mod parts;
+mod reading;
 mod runs;
+mod survey;
 mod table;
 
 use std::fs;
@@ -18,10 +23,13 @@ use tracing::warn;
 pub use arrays::{Array, ArrayPlan, Slice};
 pub use failures::Failure;
 pub use files::{WriteError, advice_on_denial};
-pub use gates::{RunResults, open_results};
-pub use parts::{CELL_ID, Location, PartFile, Survey};
-pub use runs::{Frozen, Manifest, RESULTS, Run};
-pub use table::{ROW_GROUP, write_table};
+pub use gates::{Definition, Registration};
+pub use gather::Gathered;
+pub use latest::PARTIAL;
+pub use parts::CELL_ID;
+pub use runs::{Frozen, Manifest, RESULTS, Run, file_name};
+pub use survey::Survey;
+pub use table::{ROW_GROUP, draft_table};
 
 use crate::error::{bad_input, refuse};
 use crate::words::quoted;
@@ -71,7 +79,11 @@ impl Store {
     pub fn writable(mut self) -> Result<Store> {
         let mark = self.inner(format!("{FORMAT_MARK}{FORMAT}"));
         let probe = || {
-            for folder in [self.dir.clone(), self.inner("parts"), self.dir.join("runs"), self.dir.join("models")] {
+            let needed = [self.dir.clone(), self.inner("parts"), self.dir.join("runs"), self.dir.join("models")];
+            // These are made when they are first needed, perhaps by a colleague who shares the folder.
+            let inner = ["", "checkpoints", "losses", "tables"].map(|name| self.inner(name));
+            let existing = inner.into_iter().chain([self.dir.join("agents")]).filter(|folder| folder.is_dir());
+            for folder in needed.into_iter().chain(existing) {
                 files::Draft::new(&folder.join("probe")).map_err(|error| error.in_folder(&folder))?;
             }
             if mark.exists() { Ok(()) } else { files::mark(&mark) }
@@ -128,6 +140,7 @@ impl Store {
 
     /// Removes what killed processes left half written, once it is a day old.
     pub fn tidy(&self) {
+        files::tidy(&self.dir, 0);
         files::tidy(&self.dir.join("store"), 2);
         files::tidy(&self.dir.join("runs"), 1);
         files::tidy(&self.dir.join("models"), 0);

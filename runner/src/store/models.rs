@@ -50,7 +50,8 @@ impl Store {
         Ok(())
     }
 
-    fn agent_path(&self, id: Id) -> PathBuf {
+    /// Where an agent is stored.
+    pub fn agent_path(&self, id: Id) -> PathBuf {
         self.dir.join("agents").join(format!("{id}{EXTENSION}"))
     }
 
@@ -73,10 +74,25 @@ impl Store {
         if self.mends { self.write_checkpoint(id, false, state) } else { Ok(()) }
     }
 
-    /// Checks every stored agent.
-    pub fn damaged_agents(&self) -> Result<Vec<PathBuf>> {
-        let check = |id| Ok(self.agent(id)?.is_none().then(|| self.agent_path(id)));
-        self.ids_in("agents")?.into_iter().map(check).filter_map(Result::transpose).collect()
+    /// The identities of all stored agents, in rising order.
+    pub fn agent_ids(&self) -> Result<Vec<Id>> {
+        self.ids_in("agents")
+    }
+
+    /// Checks every checkpoint and every record of losses.
+    pub fn damaged_training_records(&self) -> Result<Vec<PathBuf>> {
+        let mut damaged = Vec::new();
+        for folder in ["checkpoints", "losses"].map(|name| self.inner(name)) {
+            for path in files::list(&folder)?.iter().filter(|name| !name.starts_with('.')).map(|name| folder.join(name))
+            {
+                // A training that ends meanwhile removes its checkpoint.
+                if files::read(&path)?.is_some_and(|bytes| files::unseal(&bytes).is_none()) {
+                    self.report_damage(&path);
+                    damaged.push(path);
+                }
+            }
+        }
+        Ok(damaged)
     }
 
     /// Keeps a copy of a user's weights file, so that the run no longer depends on the original.

@@ -5,12 +5,11 @@
 //! an array task can skip the folders that cannot hold its cells.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, LazyLock};
+use std::sync::LazyLock;
 
 use anyhow::{Context, Result, ensure};
-use arrow::array::{ArrayRef, AsArray, ListArray, RecordBatch, StructArray, UInt32Array, new_null_array};
-use arrow::compute::{concat, take};
-use arrow::datatypes::{DataType, Field};
+use arrow::array::{AsArray, RecordBatch};
+use arrow::datatypes::{DataType, Schema};
 use bytes::Bytes;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use parquet::arrow::arrow_writer::ArrowWriterOptions;
@@ -23,12 +22,11 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 use super::{RESULTS, Store, files};
 use crate::grid::Expansion;
 use crate::identity::Id;
-use crate::signals;
 
 /// The column that identifies a cell.
 pub const CELL_ID: &str = "cell_id";
 /// Parts read at once. It bounds the memory of a survey.
-const CHUNK: usize = 256;
+pub(super) const CHUNK: usize = 256;
 const MANY_FILES: usize = 1000;
 /// Below this size, compression saves less than a few disk blocks and costs more than the rest of reading.
 const SMALL_BYTES: usize = 1 << 16;
@@ -42,46 +40,22 @@ pub(super) fn parquet_options() -> ArrowWriterOptions {
     ArrowWriterOptions::new().with_properties(properties.build()).with_skip_arrow_metadata(true)
 }
 
-/// Where a cell is stored.
+/// How many columns a part has. A cell is computed again only to add some, so its narrowest part is its oldest.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Location {
-    /// An index into [`Survey::parts`].
-    pub part: u32,
-    /// The row of that part.
-    pub row: u32,
+pub(super) struct Width {
+    of_results: usize,
+    with_further_tables: usize,
 }
 
-const NOWHERE: Location = Location { part: u32::MAX, row: 0 };
-
-/// An intact part that holds some of a grid's cells.
-pub struct PartFile {
-    /// An index into [`Survey::folders`].
-    pub folder: u32,
+/// What a part holds of a grid.
+pub(super) struct Listing {
+    /// Rows of the part, each with the grid's cell that it holds.
+    pub cells: Vec<(u32, u32)>,
+    /// For each table that was asked for, its columns in the part, if the part has it.
+    pub columns: Vec<Option<Vec<String>>>,
+    pub width: Width,
     /// The most values that a column has for each cell, on average.
     pub values_per_cell: usize,
-    id: Id,
-}
-
-/// Which cells of a grid the store holds, and where.
-pub struct Survey {
-    /// The folders that were read.
-    pub folders: Vec<String>,
-    /// The parts that hold cells of the grid.
-    pub parts: Vec<PartFile>,
-    /// How many parts were read, of this grid or another.
-    pub parts_read: usize,
-    /// The parts that were found damaged.
-    pub damaged: Vec<PathBuf>,
-    root: PathBuf,
-    /// For the results and each further table, the location of every cell.
-    tables: Vec<(&'static str, Vec<Location>)>,
-}
-
-struct Listing {
-    /// Rows of the part, each with the grid's cell that it holds.
-    cells: Vec<(u32, u32)>,
-    tables: Vec<bool>,
-    values_per_cell: usize,
 }
 
 impl Store {
@@ -116,63 +90,35 @@ impl Store {
         let has_files = |folder| files::list(&self.inner("parts").join(folder)).is_ok_and(|names| !names.is_empty());
         Ok(self.part_folders()?.iter().any(has_files))
     }
-
-    /// Checks every part in `folders`, and finds the grid's cells and their further `tables` in them.
-    pub fn survey(&self, cells: &Expansion, tables: &[&'static str], folders: Vec<String>) -> Result<Survey> {
-        let root = self.inner("parts");
-        let listed: Vec<_> = read_all(folders.len(), &folders, |folder| files::list(&root.join(folder)))?;
-        let found = listed.iter().enumerate().flat_map(|(folder, names)| {
-            names.iter().filter_map(move |name| Some((folder, name.strip_suffix(".parquet")?.parse::<Id>().ok()?)))
-        });
-        let found: Vec<_> = found.collect();
-        let names: Vec<_> = std::iter::once(RESULTS).chain(tables.iter().copied()).collect();
-        let tables = names.iter().map(|&name| (name, vec![NOWHERE; cells.ids.len()])).collect();
-        let mut survey =
-            Survey { folders, parts: Vec::new(), parts_read: found.len(), damaged: Vec::new(), root, tables };
-
-        for chunk in found.chunks(CHUNK) {
-            signals::check()?;
-            let read = |&(folder, id): &(usize, Id)| {
-                let path = part_path(&survey.root, &survey.folders[folder], id);
-                let listing = files::read(&path)?.map(|bytes| list_cells(bytes, id, cells, &names).ok());
-                Ok((path, listing))
-            };
-            for (&(folder, id), read) in chunk.iter().zip(read_all(found.len(), chunk, read)?) {
-                match read {
-                    (_, Some(Some(listing))) => survey.add(folder as u32, id, listing),
-                    (path, Some(None)) => {
-                        self.report_damage(&path);
-                        survey.damaged.push(path);
-                    }
-                    // Another run has set it aside since the listing.
-                    (_, None) => {}
-                }
-            }
-        }
-        Ok(survey)
-    }
 }
 
-fn part_path(root: &Path, folder: &str, id: Id) -> PathBuf {
+pub(super) fn part_path(root: &Path, folder: &str, id: Id) -> PathBuf {
     root.join(folder).join(format!("{id}.parquet"))
 }
 
-fn open(bytes: Vec<u8>, id: Id) -> Result<ParquetRecordBatchReaderBuilder<Bytes>> {
+pub(super) fn open(bytes: Vec<u8>, id: Id) -> Result<ParquetRecordBatchReaderBuilder<Bytes>> {
     ensure!(Id::of(&bytes) == id, "its bytes have changed");
     Ok(ParquetRecordBatchReaderBuilder::try_new(Bytes::from(bytes))?)
 }
 
 /// All rows of the columns that `wanted` picks.
-fn read_columns(part: ParquetRecordBatchReaderBuilder<Bytes>, wanted: impl Fn(&str) -> bool) -> Result<RecordBatch> {
+pub(super) fn read_columns(
+    part: ParquetRecordBatchReaderBuilder<Bytes>,
+    wanted: impl Fn(&str) -> bool,
+) -> Result<RecordBatch> {
     let roots = part.schema().fields().iter().enumerate().filter(|(_, field)| wanted(field.name()));
     let mask = ProjectionMask::roots(part.parquet_schema(), roots.map(|(index, _)| index));
     let rows = part.metadata().file_metadata().num_rows() as usize;
     Ok(part.with_projection(mask).with_batch_size(rows).build()?.next().context("it has no rows")??)
 }
 
-fn list_cells(bytes: Vec<u8>, id: Id, cells: &Expansion, tables: &[&str]) -> Result<Listing> {
+pub(super) fn list_cells(bytes: Vec<u8>, id: Id, cells: &Expansion, tables: &[&str]) -> Result<Listing> {
     let part = open(bytes, id)?;
-    let tables = tables.iter().map(|&name| name == RESULTS || part.schema().column_with_name(name).is_some()).collect();
+    let columns = tables.iter().map(|table| columns_of(part.schema(), table)).collect();
+    let width = Width {
+        of_results: columns_of(part.schema(), RESULTS).map_or(0, |columns| columns.len()),
+        with_further_tables: part.parquet_schema().num_columns(),
+    };
     let values_per_cell = part.metadata().row_groups().iter().flat_map(|group| {
         group.columns().iter().map(|column| (column.num_values() / group.num_rows().max(1)) as usize)
     });
@@ -180,111 +126,34 @@ fn list_cells(bytes: Vec<u8>, id: Id, cells: &Expansion, tables: &[&str]) -> Res
     let batch = read_columns(part, |name| name == CELL_ID)?;
     let ids = batch.column_by_name(CELL_ID).and_then(|ids| ids.as_string_opt::<i32>()).context("it lists no cells")?;
     let held = (0..).zip(ids).filter_map(|(row, id)| Some((row, cells.find(id?.parse().ok()?)?)));
-    Ok(Listing { cells: held.collect(), tables, values_per_cell })
+    Ok(Listing { cells: held.collect(), columns, width, values_per_cell })
 }
 
-impl Survey {
-    fn add(&mut self, folder: u32, id: Id, listing: Listing) {
-        let part = self.parts.len() as u32;
-        let mut useful = false;
-        for ((_, locations), _) in self.tables.iter_mut().zip(listing.tables).filter(|&(_, held)| held) {
-            for &(row, cell) in &listing.cells {
-                if locations[cell as usize] == NOWHERE {
-                    locations[cell as usize] = Location { part, row };
-                    useful = true;
-                }
-            }
+/// The names of the columns of `table` in a part with this schema, if it has the table.
+fn columns_of(schema: &Schema, table: &str) -> Option<Vec<String>> {
+    let fields = match table {
+        RESULTS => schema.fields(),
+        _ => {
+            let DataType::List(item) = schema.field_with_name(table).ok()?.data_type() else { return None };
+            let DataType::Struct(fields) = item.data_type() else { return None };
+            fields
         }
-        if useful {
-            self.parts.push(PartFile { folder, id, values_per_cell: listing.values_per_cell });
-        }
-    }
-
-    /// Whether a cell is stored with all the tables that were asked for.
-    pub fn is_done(&self, cell: u32) -> bool {
-        self.tables.iter().all(|(_, locations)| locations[cell as usize] != NOWHERE)
-    }
-
-    /// How many cells are not done.
-    pub fn missing(&self) -> usize {
-        (0..self.tables[0].1.len() as u32).filter(|&cell| !self.is_done(cell)).count()
-    }
-
-    /// Where a cell's rows of `table` are.
-    pub fn location(&self, table: &str, cell: u32) -> Option<Location> {
-        let (_, locations) = self.tables.iter().find(|(name, _)| *name == table)?;
-        Some(locations[cell as usize]).filter(|&location| location != NOWHERE)
-    }
-
-    /// The folders that hold something of a cell.
-    pub fn folders_of(&self, cell: u32) -> impl Iterator<Item = u32> {
-        let locations = self.tables.iter().map(move |(_, locations)| locations[cell as usize]);
-        locations.filter(|&location| location != NOWHERE).map(|location| self.parts[location.part as usize].folder)
-    }
-
-    /// The stored `fields` of `cells` in `table`, in the order given. A column that a part lacks is null.
-    pub fn gather(&self, table: &str, fields: &[Field], cells: &[u32]) -> Result<Vec<ArrayRef>> {
-        let locate = |(place, &cell)| Some((self.location(table, cell)?, place));
-        let mut located: Vec<_> =
-            cells.iter().enumerate().map(locate).collect::<Option<_>>().context("a cell is not stored")?;
-        located.sort_unstable();
-        let mut sources = vec![0; cells.len()];
-        (0u32..).zip(&located).for_each(|(source, &(_, place))| sources[place] = source);
-
-        let join = |pieces: &[Vec<ArrayRef>]| -> Result<Vec<ArrayRef>> {
-            let column = |index: usize| Ok(concat(&pieces.iter().map(|piece| &*piece[index]).collect::<Vec<_>>())?);
-            (0..fields.len()).map(column).collect()
-        };
-        let parts: Vec<_> = located.chunk_by(|(a, _), (b, _)| a.part == b.part).collect();
-        // Joined a chunk at a time, since the arrays of a part with few rows are mostly overhead.
-        let chunks = parts.chunks(CHUNK).map(|chunk| {
-            signals::check()?;
-            join(&read_all(self.parts.len(), chunk, |rows| self.take(rows, fields))?)
-        });
-        let (columns, sources) = (join(&chunks.collect::<Result<Vec<_>>>()?)?, UInt32Array::from(sources));
-        columns.into_par_iter().map(|column| Ok(take(&column, &sources, None)?)).collect()
-    }
-
-    /// Some rows of one part, whose bytes are checked again.
-    fn take(&self, rows: &[(Location, usize)], fields: &[Field]) -> Result<Vec<ArrayRef>> {
-        let part = &self.parts[rows[0].0.part as usize];
-        let path = part_path(&self.root, &self.folders[part.folder as usize], part.id);
-        let wanted = |name: &str| fields.iter().any(|field| field.name() == name);
-        let read = || read_columns(open(std::fs::read(&path)?, part.id)?, wanted);
-        let batch = read().with_context(|| format!("cannot read {}", path.display()))?;
-        let rows = UInt32Array::from_iter_values(rows.iter().map(|(location, _)| location.row));
-        let column = |field: &Field| {
-            let stored = batch.column_by_name(field.name()).map(|column| take(column, &rows, None)).transpose()?;
-            Ok(conform(stored.as_ref(), field, rows.len()))
-        };
-        fields.iter().map(column).collect()
-    }
+    };
+    Some(fields.iter().filter(|field| !field.data_type().is_nested()).map(|field| field.name().clone()).collect())
 }
 
 /// Reads `items` side by side, as a share of a job of `files` files. Very many get more threads than there are cores,
 /// because on a shared file system opening a small file is mostly waiting.
-fn read_all<T: Sync, R: Send>(files: usize, items: &[T], read: impl Fn(&T) -> Result<R> + Sync) -> Result<Vec<R>> {
+pub(super) fn read_all<T: Sync, R: Send>(
+    files: usize,
+    items: &[T],
+    read: impl Fn(&T) -> Result<R> + Sync,
+) -> Result<Vec<R>> {
     static READERS: LazyLock<Option<ThreadPool>> =
         LazyLock::new(|| ThreadPoolBuilder::new().num_threads(rayon::current_num_threads().max(16)).build().ok());
     let all = || items.par_iter().map(&read).collect();
     match (files >= MANY_FILES).then(|| READERS.as_ref()).flatten() {
         Some(readers) => readers.install(all),
         None => all(),
-    }
-}
-
-/// A stored column as `field` has it. What the part lacks is null, among the columns of a further table too.
-fn conform(stored: Option<&ArrayRef>, field: &Field, rows: usize) -> ArrayRef {
-    match (stored, field.data_type()) {
-        (None, data_type) => new_null_array(data_type, rows),
-        (Some(stored), DataType::List(item)) => {
-            let (_, offsets, values, nulls) = stored.as_list::<i32>().clone().into_parts();
-            Arc::new(ListArray::new(Arc::clone(item), offsets, conform(Some(&values), item, values.len()), nulls))
-        }
-        (Some(stored), DataType::Struct(fields)) => {
-            let column = |field: &Field| conform(stored.as_struct().column_by_name(field.name()), field, rows);
-            Arc::new(StructArray::new(fields.clone(), fields.iter().map(|field| column(field)).collect(), None))
-        }
-        (Some(stored), _) => Arc::clone(stored),
     }
 }

@@ -1,11 +1,9 @@
-//! Runs: each distinct grid that was started in the folder, with its tables, and the links to the latest one.
+//! Runs: each distinct grid that was started in the folder, and how it was started.
 
-use std::collections::BTreeMap;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
@@ -16,11 +14,11 @@ use crate::words::{did_you_mean, listing, quoted};
 
 /// The name of the table with one row a cell.
 pub const RESULTS: &str = "results";
-const PARTIAL: &str = "partial";
-const RUNS: &str = "runs";
+pub(super) const RUNS: &str = "runs";
 const GRID: &str = "grid.json";
 const MANIFEST: &str = "manifest.json";
-const COLLECTED: &str = "collected.json";
+/// Starts of one command within this many seconds count as one.
+const ONE_START: f64 = 60.0;
 
 /// All that decides a run's tables.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -44,6 +42,8 @@ pub struct Manifest {
     pub host: String,
     /// When, in seconds since 1970.
     pub started: f64,
+    /// When it was first started. Version 0.1.0 did not record that.
+    first_started: Option<f64>,
     /// The command that continues the run, from any working directory.
     pub command: String,
     /// The absolute paths in that command, the output folder first.
@@ -53,15 +53,6 @@ pub struct Manifest {
     pub recipe: Json,
 }
 
-/// The last collection of a run.
-#[derive(Serialize, Deserialize)]
-struct Collected {
-    host: String,
-    finished: f64,
-    /// The hash of each table.
-    tables: BTreeMap<String, Id>,
-}
-
 /// One run's folder.
 #[derive(Clone)]
 pub struct Run {
@@ -69,7 +60,7 @@ pub struct Run {
     pub frozen: Frozen,
     /// How it was last started.
     pub manifest: Manifest,
-    folder: PathBuf,
+    pub(super) folder: PathBuf,
 }
 
 impl Frozen {
@@ -88,7 +79,19 @@ impl Manifest {
     /// The manifest of a start here and now.
     pub fn new(command: String, paths: Vec<String>, recipe: Json) -> Manifest {
         let (version, host) = (crate::VERSION.to_owned(), crate::machine::host());
-        Manifest { version, host, started: now(), command, paths, recipe }
+        Manifest { version, host, started: now(), first_started: None, command, paths, recipe }
+    }
+
+    /// When the run was first started, as far as that is known.
+    pub fn first_start(&self) -> f64 {
+        self.first_started.unwrap_or(self.started)
+    }
+
+    /// Whether this is the same start as `earlier`, made by another of its processes.
+    fn repeats(&self, earlier: &Manifest) -> bool {
+        (&self.version, &self.command, &self.paths, &self.recipe)
+            == (&earlier.version, &earlier.command, &earlier.paths, &earlier.recipe)
+            && (self.started - earlier.started).abs() < ONE_START
     }
 
     /// Makes the command name `dir`, wherever that has been moved or copied from, and the files that came with it.
@@ -111,89 +114,35 @@ impl Manifest {
     }
 }
 
-fn now() -> f64 {
+/// The time, in seconds since 1970.
+pub(super) fn now() -> f64 {
     SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64()
 }
 
-fn file_name(table: &str) -> String {
+/// The name of a table's file.
+pub fn file_name(table: &str) -> String {
     format!("{table}.parquet")
 }
 
 impl Store {
-    /// Where the latest run's `table` appears.
-    pub fn link_path(&self, table: &str) -> PathBuf {
-        self.dir.join(file_name(table))
-    }
-
-    /// The run folder that one of our links leads into.
-    fn linked_run(&self, name: &str) -> Option<String> {
-        let target = fs::read_link(self.dir.join(name)).ok()?;
-        let folder = target.parent()?.strip_prefix(RUNS).ok()?.to_str()?;
-        let (_, id) = folder.rsplit_once('-')?;
-        (target.ends_with(name) && id.len() == 12 && u64::from_str_radix(id, 16).is_ok()).then(|| folder.to_owned())
-    }
-
-    /// Refuses if starting this run would replace a file that wmsweep did not write.
-    pub fn check_links(&self, frozen: &Frozen) -> Result<()> {
-        self.check_own(frozen.tables())
-    }
-
-    /// The same for the partial table.
-    pub fn check_partial(&self) -> Result<()> {
-        self.check_own([PARTIAL])
-    }
-
-    fn check_own<'a>(&self, tables: impl IntoIterator<Item = &'a str>) -> Result<()> {
-        for table in tables {
-            let path = self.link_path(table);
-            // A copy of the folder that followed links holds the table itself, and nothing is lost by replacing that.
-            let is_copy = || {
-                let hash = files::hash(&path).ok();
-                let same = |run: &Run| hash.is_some() && files::hash(&run.table_path(table)).ok() == hash;
-                self.runs().is_ok_and(|runs| runs.iter().any(same))
-            };
-            if path.symlink_metadata().is_ok() && self.linked_run(&file_name(table)).is_none() && !is_copy() {
-                refuse!(
-                    "{} was not written there by wmsweep, and is never replaced; move it, or choose another --out",
-                    path.display()
-                );
-            }
-        }
-        Ok(())
-    }
-
     /// Records that a run starts. [`Store::point_at`] makes it the latest.
-    pub fn start_run(&self, frozen: Frozen, manifest: Manifest) -> Result<Run> {
+    pub fn start_run(&self, frozen: Frozen, mut manifest: Manifest) -> Result<Run> {
         let folder = self.dir.join(RUNS).join(frozen.folder_name());
-        files::replace(&folder.join(MANIFEST), &files::json(&manifest))?;
+        // A colleague's folder is found out now, and not when the work is done.
+        files::Draft::new(&folder.join(MANIFEST))?;
+        let stored = files::read_json::<Manifest>(&folder.join(MANIFEST)).ok();
+        manifest.first_started = Some(stored.as_ref().unwrap_or(&manifest).first_start());
+        // The tasks of an array would otherwise replace it under one another, which fails a reader on NFS.
+        let is_repeated = stored.is_some_and(|stored| manifest.repeats(&stored));
+        if !is_repeated || self.latest()? != Some(frozen.folder_name()) {
+            files::replace(&folder.join(MANIFEST), &files::json(&manifest))?;
+        }
         // Last, so that a folder with a grid is complete.
         let grid = files::json(&frozen);
         if files::read(&folder.join(GRID))?.is_none_or(|stored| stored != grid) {
             files::replace(&folder.join(GRID), &grid)?;
         }
         Ok(Run { frozen, manifest, folder })
-    }
-
-    /// Points the links at a run's tables. They resolve once those are collected.
-    pub fn point_at(&self, run: &Run) -> Result<()> {
-        let tables: Vec<_> = run.frozen.tables().map(file_name).collect();
-        for name in files::list(&self.dir)? {
-            if !tables.contains(&name) && self.linked_run(&name).is_some() {
-                let _ = fs::remove_file(self.dir.join(name));
-            }
-        }
-        run.frozen.tables().try_for_each(|table| self.link(run, table).map(drop))
-    }
-
-    /// Points the link of the partial table at a run's, and returns the link.
-    pub fn point_at_partial(&self, run: &Run) -> Result<PathBuf> {
-        self.link(run, PARTIAL)
-    }
-
-    fn link(&self, run: &Run, table: &str) -> Result<PathBuf> {
-        let path = self.link_path(table);
-        files::link(&path, &Path::new(RUNS).join(run.frozen.folder_name()).join(file_name(table)))?;
-        Ok(path)
     }
 
     /// The run in the folder of this name.
@@ -212,25 +161,45 @@ impl Store {
 
     /// Every readable run, from the first started to the last.
     pub fn runs(&self) -> Result<Vec<Run>> {
-        let names = files::list(&self.dir.join(RUNS))?;
-        let mut runs: Vec<_> = names.iter().filter_map(|name| self.run_in(name).ok()).collect();
-        // Clocks differ between machines, so the link has the last word.
-        let linked = self.linked_run(&file_name(RESULTS));
-        let is_linked = |run: &Run| linked.as_ref().is_some_and(|name| run.folder.ends_with(name));
-        runs.sort_by(|a, b| is_linked(a).cmp(&is_linked(b)).then(a.manifest.started.total_cmp(&b.manifest.started)));
+        self.runs_in(|_| true)
+    }
+
+    /// The readable runs with this grid name or folder name, from the first started to the last.
+    pub fn runs_named(&self, name: &str) -> Result<Vec<Run>> {
+        self.runs_in(|folder| folder == name || folder.rsplit_once('-').is_some_and(|(stem, _)| stem == name))
+    }
+
+    fn runs_in(&self, is_wanted: impl Fn(&str) -> bool) -> Result<Vec<Run>> {
+        let folders = files::list(&self.dir.join(RUNS))?;
+        let wanted = folders.iter().filter(|folder| is_wanted(folder));
+        let mut runs: Vec<_> = wanted.filter_map(|folder| self.run_in(folder).ok()).collect();
+        // Clocks differ between machines, so the record of the latest run has the last word.
+        let latest = self.latest()?;
+        let is_latest = |run: &Run| latest.as_ref().is_some_and(|folder| run.folder.ends_with(folder));
+        runs.sort_by(|a, b| is_latest(a).cmp(&is_latest(b)).then(a.manifest.started.total_cmp(&b.manifest.started)));
         Ok(runs)
+    }
+
+    /// The folders of runs whose grid or manifest cannot be read.
+    pub fn damaged_runs(&self) -> Result<Vec<PathBuf>> {
+        let root = self.dir.join(RUNS);
+        let mut folders = files::list(&root)?;
+        // A folder without a grid is that of a run which is only starting.
+        folders.retain(|folder| root.join(folder).join(GRID).exists() && self.run_in(folder).is_err());
+        Ok(folders.iter().map(|folder| root.join(folder)).collect())
     }
 
     /// The run started last, of all or of those with this grid name or folder name.
     pub fn run(&self, name: Option<&str>) -> Result<Run> {
-        if let (None, Some(linked)) = (name, self.linked_run(&file_name(RESULTS))) {
-            return self.run_in(&linked);
+        let mut matching = match (name, self.latest()?) {
+            (None, Some(latest)) => return self.run_in(&latest),
+            (None, None) => self.runs()?,
+            (Some(name), _) => self.runs_named(name)?,
+        };
+        if let Some(run) = matching.pop() {
+            return Ok(run);
         }
         let runs = self.runs()?;
-        let matches = |run: &&Run| name.is_none_or(|name| run.frozen.name == name || run.folder.ends_with(name));
-        if let Some(run) = runs.iter().rfind(matches) {
-            return Ok(run.clone());
-        }
         let mut names: Vec<_> = runs.iter().map(|run| run.frozen.name.as_str()).collect();
         names.sort_unstable();
         names.dedup();
@@ -251,34 +220,8 @@ impl Run {
         self.folder.join(file_name(table))
     }
 
-    /// Where the rows of an unfinished run are written.
-    pub fn partial_path(&self) -> PathBuf {
-        self.table_path(PARTIAL)
-    }
-
-    /// Notes the hashes of the tables that were just written.
-    pub fn record_collection(&self) -> Result<()> {
-        let hash = |table: &str| {
-            let path = self.table_path(table);
-            Ok((table.to_owned(), files::hash(&path).with_context(|| format!("cannot read {}", path.display()))?))
-        };
-        let tables = self.frozen.tables().map(hash).collect::<Result<_>>()?;
-        let collected = Collected { host: crate::machine::host(), finished: now(), tables };
-        Ok(files::replace(&self.folder.join(COLLECTED), &files::json(&collected))?)
-    }
-
-    /// For each table, whether it is as it was collected; `None` if it hasn't been, or is gone.
-    pub fn check_tables(&self) -> Vec<(PathBuf, Option<bool>)> {
-        let collected = files::read_json::<Collected>(&self.folder.join(COLLECTED)).ok();
-        let check = |table: &str| {
-            let recorded = *collected.as_ref()?.tables.get(table)?;
-            Some(files::hash(&self.table_path(table)).ok()? == recorded)
-        };
-        self.frozen.tables().map(|table| (self.table_path(table), check(table))).collect()
-    }
-
-    /// Whether every table is there and intact.
-    pub fn is_collected(&self) -> bool {
-        self.check_tables().iter().all(|&(_, intact)| intact == Some(true))
+    /// The folder that holds its tables.
+    pub fn folder(&self) -> &Path {
+        &self.folder
     }
 }

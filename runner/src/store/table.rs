@@ -22,13 +22,13 @@ use crate::signals;
 /// The rows of a row group.
 pub const ROW_GROUP: usize = 1 << 18;
 
-/// Writes the batches of columns that `fill` gives to `path`, with `footer` under the key `wmsweep`.
-pub fn write_table(
+/// A draft of `path` with the batches of columns that `fill` gives. What `fill` returns goes into the footer, under the
+/// key `wmsweep`.
+pub fn draft_table(
     path: &Path,
     schema: &SchemaRef,
-    footer: String,
-    fill: impl FnOnce(&mut dyn FnMut(Vec<ArrayRef>) -> Result<()>) -> Result<()>,
-) -> Result<()> {
+    fill: impl FnOnce(&mut dyn FnMut(Vec<ArrayRef>) -> Result<()>) -> Result<String>,
+) -> Result<Draft> {
     let unwritable = |error| {
         WriteError::at(path)(match error {
             ParquetError::External(cause) => cause.downcast().map_or_else(io::Error::other, |cause| *cause),
@@ -39,7 +39,7 @@ pub fn write_table(
     let writer = ArrowWriter::try_new_with_options(draft.file(), Arc::clone(schema), parquet_options());
     let (mut writer, encoders) = writer.and_then(ArrowWriter::into_serialized_writer).map_err(unwritable)?;
     let (mut batches, mut rows) = (Vec::new(), 0);
-    fill(&mut |columns| {
+    let footer = fill(&mut |columns| {
         signals::check()?;
         let batch = RecordBatch::try_new(Arc::clone(schema), columns)?;
         rows += batch.num_rows();
@@ -55,7 +55,7 @@ pub fn write_table(
     }
     writer.append_key_value_metadata(KeyValue::new("wmsweep".to_owned(), footer));
     writer.close().map_err(unwritable)?;
-    Ok(draft.replace()?)
+    Ok(draft)
 }
 
 fn write_row_group(

@@ -42,6 +42,7 @@ impl Command {
             Self::Verdict(args) => args.run(),
             Self::Report(args) => args.run(),
         };
+        crate::results::remove_temporary_tables();
         outcome.map_err(|error| match error.downcast_ref::<wmsweep_analysis::Error>() {
             Some(cause) if cause.is_bad_input() => bad_input(error),
             _ => error,

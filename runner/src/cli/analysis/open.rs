@@ -7,7 +7,7 @@ use anyhow::Result;
 use wmsweep_analysis::{Error, Results, Table};
 
 use crate::error::refuse;
-use crate::store::{RunResults, open_results};
+use crate::results::{RunResults, open_results};
 
 /// The run or runs in a folder, or the one table in a file.
 pub fn runs(path: &Path, run: Option<&str>) -> Result<Vec<Results>> {

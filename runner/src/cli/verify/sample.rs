@@ -1,0 +1,118 @@
+//! Computing stored cells again, and holding every value of theirs against the stored one.
+
+use anyhow::{Context, Result};
+use arrow::array::{ArrayRef, AsArray, RecordBatch};
+use tracing::warn;
+use wmsweep_kernels::Control;
+
+use super::agreement::{Compared, Strictness, first_difference};
+use crate::agents;
+use crate::backend::Backend;
+use crate::collect::stored_fields;
+use crate::execute::{Call, stored_model};
+use crate::machine::NodeShare;
+use crate::plan::Sweep;
+use crate::store::{RESULTS, Store, Survey};
+
+/// What came of a sample.
+#[derive(Default)]
+pub struct Findings {
+    /// How many cells were compared.
+    pub cells: usize,
+    /// How many values they have.
+    pub values: usize,
+    /// The identities of those whose stored outcome is not what they give now.
+    pub differing: Vec<String>,
+}
+
+/// Recomputes the `sample`, which is in the order of work.
+pub fn recompute(sweep: &Sweep, store: &Store, survey: &Survey, sample: &[u32]) -> Result<Findings> {
+    let mut findings = Findings::default();
+    if sample.is_empty() {
+        return Ok(findings);
+    }
+    let experiment = &sweep.experiment;
+    let backend = Backend::of(&experiment.numerics).context("--sample 0 checks the files alone")?;
+    let strictness = if backend == Backend::Cpu { Strictness::Bits } else { Strictness::Rounding };
+    let engine = backend.open(NodeShare::alone())?;
+    let control = Control { agent: &agents::supplier(store, Control::none().stop), ..Control::none() };
+    let model =
+        |id, _: &_| stored_model(store, id)?.with_context(|| format!("model {id} is missing; run the grid again"));
+    let point = |cell: u32| sweep.cells.points[cell as usize];
+    let mut call = Call::default();
+    let mut first = 0;
+    for (end, &cell) in (1..).zip(sample) {
+        call.push(experiment, experiment.grid.cell(point(cell)));
+        if !sample.get(end).is_some_and(|&next| call.has_room_for(experiment, point(next), engine.appetite())) {
+            let fresh = std::mem::take(&mut call).compute(experiment, &*engine, &control, model)?;
+            findings.add(sweep, survey, &sample[first..end], &fresh, strictness)?;
+            first = end;
+        }
+    }
+    Ok(findings)
+}
+
+impl Findings {
+    fn add(
+        &mut self,
+        sweep: &Sweep,
+        survey: &Survey,
+        cells: &[u32],
+        fresh: &RecordBatch,
+        strictness: Strictness,
+    ) -> Result<()> {
+        let mut columns: Vec<Vec<Compared>> = cells.iter().map(|_| Vec::new()).collect();
+        for table in std::iter::once(RESULTS).chain(sweep.experiment.cell_tables()) {
+            let fields = stored_fields(&sweep.experiment, table);
+            let stored = survey.gather(table, &fields, cells)?;
+            let mut offset = 0;
+            for (place, &length) in stored.lengths.iter().enumerate() {
+                let held = fields.iter().zip(&stored.columns).zip(&stored.lacking);
+                for ((field, column), _) in held.filter(|(_, lacking)| lacking.binary_search(&place).is_err()) {
+                    columns[place].push(Compared {
+                        table: Some(table).filter(|&table| table != RESULTS),
+                        name: field.name().clone(),
+                        stored: column.slice(offset, length),
+                        fresh: fresh_values(fresh, table, field.name(), place)?,
+                    });
+                }
+                offset += length;
+            }
+        }
+        let fields = stored_fields(&sweep.experiment, RESULTS);
+        for (&cell, columns) in cells.iter().zip(&columns) {
+            let id = sweep.cells.ids[cell as usize];
+            let settings = || sweep.experiment.grid.describe(sweep.cells.points[cell as usize]);
+            if survey.predates(RESULTS, &fields, cell) && is_newly_infeasible(columns) {
+                warn!(
+                    "cell {id} ({}) is not compared: an earlier version computed it, and this one refuses to",
+                    settings()
+                );
+                continue;
+            }
+            self.cells += 1;
+            self.values += columns.iter().map(|column| column.stored.len()).sum::<usize>();
+            if let Some(column) = first_difference(columns, strictness) {
+                let table = column.table.map_or(String::new(), |table| format!(" of `{table}`"));
+                warn!("cell {id} ({}) differs in `{}`{table}", settings(), column.name);
+                self.differing.push(id.to_string());
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The values of one cell in a column of `table`, from the rows of a part.
+fn fresh_values(part: &RecordBatch, table: &str, column: &str, row: usize) -> Result<ArrayRef> {
+    let values = match table {
+        RESULTS => part.column_by_name(column).map(|values| values.slice(row, 1)),
+        _ => part[table].as_list::<i32>().value(row).as_struct().column_by_name(column).cloned(),
+    };
+    values.with_context(|| format!("a bug in wmsweep: `{column}` of `{table}` is declared, and not computed"))
+}
+
+fn is_newly_infeasible(columns: &[Compared]) -> bool {
+    let is_infeasible = |status: &ArrayRef| status.as_string::<i32>().value(0) == "infeasible";
+    let status = columns.iter().find(|column| column.table.is_none() && column.name == "status");
+    status.is_some_and(|status| is_infeasible(&status.fresh) && !is_infeasible(&status.stored))
+}
