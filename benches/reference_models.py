@@ -26,7 +26,7 @@ WARMUP = 400
 
 
 def initial_weights() -> Weights:
-    weights = {}
+    weights: Weights = {}
     sizes = {"encoder": (6, LATENT), "transition": (LATENT + 2, LATENT), "decoder": (LATENT, 6)}
     for name, (inputs, outputs) in sizes.items():
         for index, size in {0: (inputs, HIDDEN), 2: (HIDDEN, HIDDEN), 4: (HIDDEN, outputs)}.items():
