@@ -14,5 +14,5 @@ fn long_windows_make_the_pendulums_forecast_too_low_and_short_ones_do_not() {
         .zip(rows.numbers("est_nmse"))
         .map(|(forecast, met)| forecast / met)
         .collect();
-    assert!(matches!(ratios[..], [0.9..1.1, ..0.9]), "{ratios:?}");
+    assert!(matches!(ratios[..], [0.9..1.1, 0.75..0.9]), "{ratios:?}");
 }
