@@ -8,13 +8,14 @@ use wmsweep_analysis::output::Format;
 
 use super::{GridArgs, record};
 use crate::backend::Backend;
-use crate::grid::{GridFile, Member, members};
+use crate::grid::{GridFile, Member, WeightsSource, members};
 use crate::identity::Id;
+use crate::launch::part_folders::PartFolders;
 use crate::logging::warn_once;
 use crate::machine::{self, NodeShare};
 use crate::plan::estimate::{self, Estimate};
 use crate::plan::{Experiment, Sizing, Sweep, Task, cut_tasks};
-use crate::store::Store;
+use crate::store::{Store, Survey};
 use crate::words::quoted;
 
 /// The suggested job aims to take about this many seconds.
@@ -63,10 +64,22 @@ impl Args {
         let options = self.grid.options.layered(Some(&first))?;
         let (backend, threads) = (options.backend()?, options.threads_or(machine::cpus()));
         machine::use_threads(threads);
-        let mut plan = Plan::default();
         let store = Store::look(&self.grid.out())?;
-        for (index, member) in members.iter().enumerate() {
-            plan.add(member, &store, backend, threads, index + 1 < members.len())?;
+        let grids: Vec<_> =
+            members.iter().map(|member| Checked::new(member, &store, backend)).collect::<Result<_>>()?;
+        let sweeps: Vec<_> = grids.iter().map(|grid| &grid.sweep).collect();
+        let folders = (sweeps.len() > 1).then(|| PartFolders::find(&store, &sweeps)).transpose()?;
+        let mut plan = Plan { rows: sweeps.iter().map(|sweep| sweep.cells.rows.len()).sum(), ..Plan::default() };
+        for (index, grid) in grids.iter().enumerate() {
+            let survey = match &folders {
+                Some(folders) => folders.survey(&store, index, &grid.sweep)?,
+                None => grid.sweep.survey(&store)?,
+            };
+            plan.add(grid, &store, &survey, backend, threads)?;
+            if index + 1 < grids.len() {
+                plan.earlier.extend(&grid.sweep.cells.ids);
+                plan.earlier.extend(grid.sweep.work.models.iter().map(|model| model.id));
+            }
         }
         let hours = |gpu: bool| (gpu == backend.is_gpu()).then(|| rounded(plan.seconds / 3600.0));
         let record = json!({
@@ -110,12 +123,27 @@ impl Args {
     }
 }
 
-impl Plan {
-    /// Adds what a grid has and the earlier ones have not. `more` says that others follow.
-    fn add(&mut self, member: &Member, store: &Store, backend: Backend, threads: usize, more: bool) -> Result<()> {
+/// A grid that nothing stands in the way of.
+struct Checked {
+    sweep: Sweep,
+    weights: Vec<WeightsSource>,
+}
+
+impl Checked {
+    fn new(member: &Member, store: &Store, backend: Backend) -> Result<Checked> {
         let file = GridFile::read(&member.path)?;
         let (experiment, weights) = Experiment::asked(&file, &member.settings, backend)?;
         store.check_links(&experiment.freeze(GridFile::name_of(file.path())))?;
+        let sweep = Sweep::asked(&file, experiment)?;
+        sweep.check_memory()?;
+        Ok(Checked { sweep, weights })
+    }
+}
+
+impl Plan {
+    /// Adds what a grid has and the earlier ones have not.
+    fn add(&mut self, grid: &Checked, store: &Store, survey: &Survey, backend: Backend, threads: usize) -> Result<()> {
+        let Checked { sweep, weights } = grid;
         // A login node may well lack the GPU that the job will have.
         let engine = match backend.open(NodeShare::alone()) {
             Err(error) if backend.is_gpu() => {
@@ -124,21 +152,18 @@ impl Plan {
             }
             engine => Some(engine?),
         };
-        let sweep = Sweep::asked(&file, experiment)?;
-        sweep.check_memory()?;
         let (cells, models) = (&sweep.cells.ids, &sweep.work.models);
-        let survey = sweep.survey(store)?;
-        sweep.warn_of_changed_clock(store, &survey)?;
-        let mut pending = sweep.pending(store, &survey, sweep.all())?;
+        sweep.warn_of_changed_clock(store, survey)?;
+        let mut pending = sweep.pending(store, survey, sweep.all())?;
         pending.cells.retain(|&cell| !self.earlier.contains(&cells[cell as usize]));
         pending.models.retain(|&model| !self.earlier.contains(&models[model as usize].id));
 
         let appetite = engine.as_ref().map_or(backend.numerics().hardware().appetite(), |engine| engine.appetite());
-        let tasks = cut_tasks(&sweep, &pending, Sizing { workers: appetite.calls(threads), appetite });
+        let tasks = cut_tasks(sweep, &pending, Sizing { workers: appetite.calls(threads), appetite });
         let pool = rayon::ThreadPoolBuilder::new().num_threads(cpus_a_worker(backend).min(threads)).build()?;
         let Estimate { seconds, longest_training } = match &engine {
-            Some(engine) => pool.install(|| estimate::measure(&sweep, &pending, store, &weights, &**engine))?,
-            None => estimate::assume(&sweep, &pending, appetite),
+            Some(engine) => pool.install(|| estimate::measure(sweep, &pending, store, weights, &**engine))?,
+            None => estimate::assume(sweep, &pending, appetite),
         };
         sweep.warn_of_long_cell(&pending);
 
@@ -149,16 +174,13 @@ impl Plan {
         self.serial += longest_training;
         self.studies.insert(sweep.experiment.grid.study.name());
         self.cells += cells.iter().filter(|id| !self.earlier.contains(id)).count();
-        self.rows += sweep.cells.rows.len();
         self.models += models.iter().filter(|model| !self.earlier.contains(&model.id)).count();
         self.missing += pending.cells.len();
         self.models_missing += pending.models.len();
         self.shards += tasks.iter().filter(|planned| matches!(planned.task, Task::Shard(_))).count();
-        self.megabytes = self.megabytes.max(megabytes(&sweep, threads));
-        self.task_megabytes = std::array::from_fn(|less| self.task_megabytes[less].max(megabytes(&sweep, less + 1)));
-        if more {
-            self.earlier.extend(cells.iter().copied().chain(models.iter().map(|model| model.id)));
-        }
+        let megabytes = |threads| (estimate::memory(sweep, threads, self.rows) / 1e6).ceil() as u64;
+        self.megabytes = self.megabytes.max(megabytes(threads));
+        self.task_megabytes = std::array::from_fn(|less| self.task_megabytes[less].max(megabytes(less + 1)));
         Ok(())
     }
 }
@@ -166,10 +188,6 @@ impl Plan {
 /// A card needs a few cores for the host's part of the work.
 fn cpus_a_worker(backend: Backend) -> usize {
     if backend.is_gpu() { 4 } else { 1 }
-}
-
-fn megabytes(sweep: &Sweep, threads: usize) -> u64 {
-    (estimate::memory(sweep, threads) / 1e6).ceil() as u64
 }
 
 /// To three significant digits.

@@ -1,23 +1,20 @@
-//! A grid file, and the weights files that it names.
+//! A grid file, from its text to a checked grid.
 
+use std::collections::btree_map::{BTreeMap, Entry};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Result, bail};
 use serde_json::{Map, Value as Json};
-use wmsweep_kernels::{Model, ModelKind, Shape};
 
 use super::parse::{self, Origin};
-use super::{Grid, WeightsFile, document};
+use super::{Grid, WeightsSource, document};
 use crate::error::bad_input;
-use crate::identity::Id;
 use crate::logging::warn_once;
 use crate::options;
 use crate::params::Param;
 use crate::words::{did_you_mean, listing};
 
 const RECIPE_KEYS: [&str; 3] = ["gate", "figure", "step"];
-/// Far more than the largest model takes.
-const MAX_WEIGHTS_BYTES: u64 = 1 << 28;
 
 /// The keys at the top of a grid file.
 pub(super) fn top_level_keys() -> impl Iterator<Item = &'static str> {
@@ -83,18 +80,21 @@ impl GridFile {
         param.zip(parse::study(self.document.get("study")).ok()).is_none_or(|(param, study)| study.uses(param))
     }
 
-    /// The checked grid with `settings` applied, and the bytes of the weights files that it names.
-    pub fn grid(&self, settings: &[String]) -> Result<(Grid, Vec<Vec<u8>>)> {
-        let mut contents = Vec::new();
+    /// The checked grid with `settings` applied, and the weights files that it names.
+    pub fn grid(&self, settings: &[String]) -> Result<(Grid, Vec<WeightsSource>)> {
+        let mut sources = BTreeMap::<PathBuf, WeightsSource>::new();
         let mut inspect = |label: &str, origin| {
             let path = match (origin, self.path.parent()) {
                 (Origin::File, Some(folder)) => folder.join(label),
                 _ => PathBuf::from(label),
             };
-            let (file, bytes) =
-                read_weights(&path).map_err(|error| anyhow!("the weights file {} {error:#}", path.display()))?;
-            contents.push(bytes);
-            Ok(file)
+            Ok(match sources.entry(path) {
+                Entry::Occupied(known) => known.get().file,
+                Entry::Vacant(new) => {
+                    let source = WeightsSource::inspect(new.key())?;
+                    new.insert(source).file
+                }
+            })
         };
         let grid = Grid::parse(&self.document, settings, &mut inspect).map_err(|error| self.at_fault(error))?;
         grid.check().map_err(|error| self.at_fault(error))?;
@@ -105,24 +105,10 @@ impl GridFile {
                 param.name()
             ));
         }
-        Ok((grid, contents))
+        Ok((grid, sources.into_values().collect()))
     }
 }
 
 fn at_fault(path: &Path, error: anyhow::Error) -> anyhow::Error {
     bad_input(error.context(path.display().to_string()))
-}
-
-/// Each error completes "the weights file …".
-fn read_weights(path: &Path) -> Result<(WeightsFile, Vec<u8>)> {
-    let unreadable = "cannot be read (a path in a grid is relative to the grid, one in --set to the working directory)";
-    let metadata = path.metadata().context(unreadable)?;
-    ensure!(metadata.is_file(), "is not a file");
-    ensure!(metadata.len() <= MAX_WEIGHTS_BYTES, "is larger than any model that wmsweep has");
-    let bytes = std::fs::read(path).context(unreadable)?;
-    let model = Model::from_safetensors(&bytes)?;
-    ensure!(!model.diverged(), "holds numbers that are not finite; train the model again");
-    let Shape { kind, obs, action, hidden, latent } = model.shape();
-    let (id, gaussian) = (Id::of(&bytes), kind == ModelKind::Gaussian);
-    Ok((WeightsFile { id, gaussian, components: [obs, action], hidden: hidden as i64, latent: latent as i64 }, bytes))
 }

@@ -12,6 +12,7 @@ mod expand;
 mod file;
 mod folder;
 mod parse;
+mod weights;
 
 use std::collections::BTreeMap;
 
@@ -23,6 +24,7 @@ pub use axis::Axis;
 pub use expand::{Expansion, Row};
 pub use file::GridFile;
 pub use folder::{Member, members};
+pub use weights::WeightsSource;
 
 use self::exclusions::Exclusions;
 use crate::identity::Id;

@@ -3,7 +3,7 @@
 mod drive;
 #[cfg(feature = "mpi")]
 mod mpi;
-mod part_folders;
+pub(crate) mod part_folders;
 mod pool;
 mod progress;
 mod recompute;

@@ -11,7 +11,7 @@ use crate::plan::{Experiment, Sweep};
 use crate::store::{Store, Survey};
 
 /// Where the cells of several grids are stored.
-pub(super) struct PartFolders {
+pub(crate) struct PartFolders {
     /// The distinct cells of all grids.
     cells: Expansion,
     /// For each grid, the folders that held cells of it before any of the grids ran.

@@ -10,7 +10,7 @@ use wmsweep_kernels::Engine;
 use super::{Request, Share};
 use crate::backend::{Backend, Device};
 use crate::error::bad_input;
-use crate::grid::GridFile;
+use crate::grid::{GridFile, WeightsSource};
 use crate::logging::warn_once;
 use crate::machine::{self, NodeShare};
 use crate::options::Options;
@@ -106,14 +106,14 @@ pub(super) struct Checked {
 pub(super) struct Record {
     frozen: Frozen,
     pub manifest: Manifest,
-    weights: Vec<Vec<u8>>,
+    weights: Vec<WeightsSource>,
 }
 
 impl Record {
     /// Stores the weights files, registers the gates and records the run. `survey` tells what was stored by then.
     pub fn write(self, sweep: &Sweep, store: &Store, survey: Option<&Survey>) -> Result<Run> {
         survey.iter().try_for_each(|survey| sweep.warn_of_changed_clock(store, survey))?;
-        self.weights.iter().try_for_each(|bytes| store.import_weights(bytes))?;
+        self.weights.iter().try_for_each(|source| store.import_weights(&source.bytes()?))?;
         store.register_gates(&self.frozen, &self.manifest.recipe, survey)?;
         store.start_run(self.frozen, self.manifest)
     }

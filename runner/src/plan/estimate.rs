@@ -15,6 +15,7 @@ use wmsweep_kernels::{Appetite, Behaviour, Control, Engine, Model, NOMINAL_RATE,
 use super::tasks::cut_stacks;
 use super::{Pending, Sizing, Sweep};
 use crate::execute::{CALL_MODEL_BYTES, Call, stored_model};
+use crate::grid::WeightsSource;
 use crate::identity::Id;
 use crate::params::Cell;
 use crate::store::Store;
@@ -40,8 +41,8 @@ pub struct Estimate {
     pub longest_training: f64,
 }
 
-/// Bytes that a process with this many threads needs, at most.
-pub fn memory(sweep: &Sweep, threads: usize) -> f64 {
+/// Bytes that a process with this many threads needs, at most. It holds `all_rows`: those of every grid of its folder.
+pub fn memory(sweep: &Sweep, threads: usize, all_rows: usize) -> f64 {
     let (rows, columns) =
         (sweep.cells.rows.len() as f64, crate::collect::result_columns(&sweep.experiment).len() as f64);
     let collection = rows.min(262_144.0) * columns * 30.0;
@@ -49,7 +50,7 @@ pub fn memory(sweep: &Sweep, threads: usize) -> f64 {
     let (hardware, appetite) = (sweep.experiment.numerics.hardware(), sweep.experiment.numerics.hardware().appetite());
     let models = if sweep.experiment.grid.study.has_models() { CALL_MODEL_BYTES } else { 0.0 };
     let tasks = appetite.calls(threads) as f64 * (appetite.task_bytes(sweep.work.peak.0) + models + further_tables);
-    40e6 + hardware.library_bytes() + 110.0 * rows + collection + threads as f64 * 30e6 + tasks
+    40e6 + hardware.library_bytes() + 110.0 * all_rows as f64 + collection + threads as f64 * 30e6 + tasks
 }
 
 /// What the work would take at the nominal rate, for a device that cannot be measured here.
@@ -77,7 +78,7 @@ pub fn measure(
     sweep: &Sweep,
     pending: &Pending,
     store: &Store,
-    weights: &[Vec<u8>],
+    weights: &[WeightsSource],
     engine: &dyn Engine,
 ) -> Result<Estimate> {
     let (work, grid) = (&sweep.work, &sweep.experiment.grid);
@@ -172,11 +173,17 @@ fn time_training(engine: &dyn Engine, training: Training, stack: usize) -> Optio
 }
 
 /// Seconds a multiply-add of a cell's own work, of the work that it shares, and of both together.
-fn time_cell(sweep: &Sweep, point: u32, store: &Store, weights: &[Vec<u8>], engine: &dyn Engine) -> Result<[f64; 3]> {
+fn time_cell(
+    sweep: &Sweep,
+    point: u32,
+    store: &Store,
+    weights: &[WeightsSource],
+    engine: &dyn Engine,
+) -> Result<[f64; 3]> {
     let (experiment, cell) = (&*sweep.experiment, sweep.experiment.grid.cell(point));
     let id = experiment.model_id(&cell, &experiment.demand(&cell));
-    let trained = match (id, weights.iter().find(|bytes| Some(Id::of(bytes)) == id)) {
-        (_, Some(bytes)) => Some(Model::from_safetensors(bytes)?),
+    let trained = match (id, weights.iter().find(|source| Some(source.file.id) == id)) {
+        (_, Some(source)) => Some(Model::from_safetensors(&source.bytes()?)?),
         (Some(id), None) => stored_model(store, id)?,
         (None, None) => None,
     };

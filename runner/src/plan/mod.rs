@@ -14,7 +14,6 @@ use tracing::warn;
 use wmsweep_analysis::Recipe;
 use wmsweep_kernels::NOMINAL_RATE;
 
-pub use clock::warn_of_changed_clocks;
 pub use slices::cut_slices;
 pub use tasks::{Planned, Sizing, Task, cut_tasks};
 pub use work::{ModelWork, Pending, Work};
@@ -22,7 +21,7 @@ pub use work::{ModelWork, Pending, Work};
 use crate::backend::Backend;
 use crate::collect::result_columns;
 use crate::error::bad_input;
-use crate::grid::{Expansion, Grid, GridFile};
+use crate::grid::{Expansion, Grid, GridFile, WeightsSource};
 use crate::identity::{Id, Numerics};
 use crate::params::{Cell, Param, Value};
 use crate::store::{FORMAT, Frozen, Run, Store, Survey};
@@ -48,9 +47,9 @@ pub struct GroupKey {
 }
 
 impl Experiment {
-    /// The experiment that a grid file asks for, and the bytes of its weights files. Its recipe is checked too, so
+    /// The experiment that a grid file asks for, and its weights files. Its recipe is checked too, so
     /// that a mistyped gate stops a run before any work.
-    pub fn asked(file: &GridFile, settings: &[String], backend: Backend) -> Result<(Experiment, Vec<Vec<u8>>)> {
+    pub fn asked(file: &GridFile, settings: &[String], backend: Backend) -> Result<(Experiment, Vec<WeightsSource>)> {
         let (grid, weights) = file.grid(settings)?;
         let experiment = Experiment { grid, numerics: backend.numerics() };
         if backend != Backend::Cpu && experiment.grid.has_word(Param::Precision, "int16") {

@@ -94,14 +94,6 @@ impl ModelFacts {
     }
 }
 
-/// `cell` with its weights trusted, as they were in every stored row that is not `infeasible`.
-pub fn trusting(mut cell: Cell) -> Cell {
-    if cell.has(Param::TrustWeights) {
-        cell[Param::TrustWeights] = Value::Flag(true);
-    }
-    cell
-}
-
 /// `None` if the scenario has no held-out steps, which the study itself then reports.
 fn one_step_errors(cell: &Cell, model: &Model, tools: &Tools) -> Result<Option<OneStepErrors>> {
     let own = specs::scenario(cell);

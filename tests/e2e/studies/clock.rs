@@ -47,6 +47,8 @@ fn a_released_folder_keeps_its_clock_and_a_run_that_would_miss_its_cells_says_so
 
     let warning = ["2 cells on the \"attempt\" clock", "set channel_clock = \"attempt\""];
     sandbox.ok("plan bursts.toml --out out").says(&warning);
+    sandbox.write("both/a.toml", grid("link", "", "")).write("both/bursts.toml", sandbox.read("bursts.toml"));
+    sandbox.ok("plan both --out out").says(&warning);
     assert!(!sandbox.ok("plan bursts.toml --out out --set per=0.4").stderr.contains("clock"));
     assert!(!sandbox.ok("run bursts.toml --out out --set channel_clock=attempt").stderr.contains("clock"));
     assert_eq!(sandbox.files("out/store/parts"), parts);

@@ -25,12 +25,14 @@ fn assert_within_plan(sandbox: &Sandbox, settings: &str) {
 }
 
 #[test]
-fn cheap_cells_of_many_stored_models_do_not_load_them_all_at_once() {
+fn cheap_cells_of_many_models_do_not_load_them_all_at_once() {
     let sandbox = Sandbox::new();
     let lines = "hidden = 512\nepochs = 0\ntrain_episodes = 1\nepisode_steps = 1\nheldout_episodes = 1\n\
         warmup_steps = 0\nsteps = 1\nepisodes = 1\nseed = { from = 1, to = 50 }";
     sandbox.run(&grid("closed-loop", "", lines), "out");
     assert_within_plan(&sandbox, "--set per=0.5");
+    let files: Vec<_> = sandbox.files("out/models").iter().map(|path| path.display().to_string()).collect();
+    assert_within_plan(&sandbox, &format!("--set seed=1 --set weights={}", files.join(",")));
 }
 
 #[test]
