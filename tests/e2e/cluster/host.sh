@@ -38,6 +38,8 @@ AuthInfo=socket=$folder/munge.socket
 StateSaveLocation=$folder/controller
 SlurmctldPidFile=$folder/controller.pid
 SlurmdSpoolDir=$folder/%n
+# PMIx names its files by job number, which other nodes and other tests have too.
+TmpFS=$folder/%n
 SlurmdPidFile=$folder/%n.pid
 # The machine may have fewer CPUs than the node, and no control groups to spare.
 SlurmdParameters=config_overrides
