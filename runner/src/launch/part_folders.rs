@@ -7,7 +7,7 @@ use anyhow::Result;
 use tracing::debug;
 
 use crate::grid::Expansion;
-use crate::plan::Sweep;
+use crate::plan::{Experiment, Sweep};
 use crate::store::{Store, Survey};
 
 /// Where the cells of several grids are stored.
@@ -25,15 +25,24 @@ pub(crate) struct PartFolders {
 impl PartFolders {
     /// Reads the whole store.
     pub fn find(store: &Store, sweeps: &[&Sweep]) -> Result<PartFolders> {
-        let cells = Expansion::union(sweeps.iter().map(|sweep| &sweep.cells));
+        let folders = store.part_folders()?;
+        // A start also looks for its cells on the attempt clock, in order to say so if they are stored that way.
+        let on_attempt_clock = |sweep: &&Sweep| {
+            let Experiment { grid, numerics } = &*sweep.experiment;
+            let may_be_stored = grid.defaults_to_step_clock() && !folders.is_empty();
+            grid.on_attempt_clock(if may_be_stored { &sweep.cells.points } else { &[] }, numerics)
+        };
+        let twins: Vec<_> = sweeps.iter().map(on_attempt_clock).collect();
+        let cells = Expansion::union(sweeps.iter().map(|sweep| &sweep.cells).chain(&twins));
         let tables: BTreeSet<_> = sweeps.iter().flat_map(|sweep| sweep.experiment.cell_tables()).collect();
-        let survey = store.survey(&cells, &Vec::from_iter(tables), store.part_folders()?)?;
-        let folders_of = |sweep: &&Sweep| {
+        let survey = store.survey(&cells, &Vec::from_iter(tables), folders)?;
+        let folders_of = |(sweep, twins): (&&Sweep, &Expansion)| {
+            let wanted = numbers(&cells, &sweep.cells).chain(numbers(&cells, twins));
             let mut folders = BTreeSet::new();
-            numbers(&cells, &sweep.cells).for_each(|cell| folders.extend(survey.folders_of(cell)));
+            wanted.for_each(|cell| folders.extend(survey.folders_of(cell)));
             folders.into_iter().map(|folder| survey.folders[folder as usize].clone()).collect()
         };
-        let stored = sweeps.iter().map(folders_of).collect();
+        let stored = sweeps.iter().zip(&twins).map(folders_of).collect();
         Ok(PartFolders { computed_by: vec![None; cells.ids.len()], cells, stored, written: Vec::new() })
     }
 

@@ -11,7 +11,6 @@ use super::start::{Checked, Scope, Started, check, start};
 use super::{Finished, Launcher, Request};
 use crate::error::refuse;
 use crate::grid::{GridFile, Member, members};
-use crate::plan::warn_of_changed_clocks;
 use crate::signals;
 
 /// Does what `request` asks for a grid or a folder of grids, and returns the runs that this process finished.
@@ -54,17 +53,12 @@ fn drive_folder(request: &Request, launcher: &mut dyn Launcher) -> Result<Vec<Fi
     let mut folders = PartFolders::find(&store, &sweeps).map_err(with_command)?;
 
     // All gates are then registered before there is any result, and a run that was never reached shows as unfinished.
-    let mut on_attempt_clock = Vec::new();
     let register = |(index, Checked { sweep, means, record, .. })| {
         signals::check()?;
-        let survey = folders.survey(&store, index, &sweep)?;
-        on_attempt_clock.extend(sweep.missing_on_attempt_clock(&survey));
-        let run = record.write(&store, Some(&survey))?;
+        let run = record.write(&sweep, &store, Some(&folders.survey(&store, index, &sweep)?))?;
         Ok((sweep, means, run))
     };
     let runs: Vec<_> = grids.into_iter().enumerate().map(register).collect::<Result<_>>().map_err(with_command)?;
-    warn_of_changed_clocks(&store, &on_attempt_clock).map_err(with_command)?;
-    drop(on_attempt_clock);
 
     let count = runs.len();
     let mut finished = Vec::new();

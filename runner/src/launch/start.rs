@@ -111,7 +111,8 @@ pub(super) struct Record {
 
 impl Record {
     /// Stores the weights files, registers the gates and records the run. `survey` tells what was stored by then.
-    pub fn write(self, store: &Store, survey: Option<&Survey>) -> Result<Run> {
+    pub fn write(self, sweep: &Sweep, store: &Store, survey: Option<&Survey>) -> Result<Run> {
+        survey.iter().try_for_each(|survey| sweep.warn_of_changed_clock(store, survey))?;
         self.weights.iter().try_for_each(|source| store.import_weights(&source.bytes()?))?;
         store.register_gates(&self.frozen, &self.manifest.recipe, survey)?;
         store.start_run(self.frozen, self.manifest)
@@ -156,8 +157,7 @@ fn from_file(request: &Request, file: &GridFile, node_share: NodeShare, array: O
         let plan = array.as_ref().map(Array::plan).transpose()?.flatten();
         // A task whose array has a plan need not look at the whole store.
         let survey = plan.is_none().then(|| sweep.survey(&store)).transpose()?;
-        survey.iter().try_for_each(|survey| sweep.warn_of_changed_clock(&store, survey))?;
-        let run = record.write(&store, survey.as_ref())?;
+        let run = record.write(&sweep, &store, survey.as_ref())?;
         store.point_at(&run)?;
         anyhow::Ok((store, run, array, plan, survey))
     };
