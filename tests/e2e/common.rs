@@ -169,6 +169,14 @@ impl Rows {
         self.0[column].as_string::<i32>().iter().map(Option::unwrap_or_default).collect()
     }
 
+    /// Every column of `old` must be here, bit for bit.
+    #[track_caller]
+    pub fn assert_keeps(&self, old: &Rows) {
+        for (field, column) in old.0.schema().fields().iter().zip(old.0.columns()) {
+            assert_eq!(&self.0[field.name().as_str()], column, "{}", field.name());
+        }
+    }
+
     /// The JSON in the footer.
     pub fn footer(&self) -> Json {
         serde_json::from_str(&self.0.schema_ref().metadata()["wmsweep"]).unwrap()

@@ -44,8 +44,11 @@ pub struct Watched {
 
 impl Watched {
     pub fn spawn(command: &mut Command) -> Watched {
-        let mut child =
-            command.env("WMSWEEP_LOG", "debug").stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+        Watched::printing_to(Stdio::null(), command)
+    }
+
+    pub fn printing_to(stdout: impl Into<Stdio>, command: &mut Command) -> Watched {
+        let mut child = command.env("WMSWEEP_LOG", "debug").stdout(stdout).stderr(Stdio::piped()).spawn().unwrap();
         let (log, (sender, lines)) = (BufReader::new(child.stderr.take().unwrap()), channel());
         std::thread::spawn(move || log.lines().map_while(Result::ok).for_each(|line| drop(sender.send(line))));
         Watched { child, lines }

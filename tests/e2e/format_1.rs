@@ -5,7 +5,8 @@
 
 use crate::common::{Sandbox, exits, project};
 
-fn copy() -> Sandbox {
+/// A sandbox with a copy of the folder as `out`, and of its grids.
+pub fn released_folder() -> Sandbox {
     let sandbox = Sandbox::new();
     exits(sandbox.program("cp").arg("-RP").arg(project("tests/e2e/format-1/.")).arg("."), 0);
     sandbox
@@ -13,7 +14,7 @@ fn copy() -> Sandbox {
 
 #[test]
 fn its_finished_run_is_read_checked_and_collected_with_no_work() {
-    let sandbox = copy();
+    let sandbox = released_folder();
     let tables =
         || ["results", "episodes", "by_age", "training"].map(|name| sandbox.table(&format!("out/{name}.parquet")));
     let (old, stored) = (tables(), ["out/store/parts", "out/models"].map(|folder| sandbox.files(folder)));
@@ -36,15 +37,13 @@ fn its_finished_run_is_read_checked_and_collected_with_no_work() {
     assert_eq!(["out/store/parts", "out/models"].map(|folder| sandbox.files(folder)), stored);
     // A later version may add columns.
     for (old, new) in old.iter().zip(tables()) {
-        for (field, column) in old.0.schema().fields().iter().zip(old.0.columns()) {
-            assert_eq!(&new.0[field.name().as_str()], column, "{}", field.name());
-        }
+        new.assert_keeps(old);
     }
 }
 
 #[test]
 fn its_stopped_run_goes_on_from_its_checkpoint() {
-    let sandbox = copy();
+    let sandbox = released_folder();
     let status = sandbox.json("status out --run stopped");
     let command = status["continue"].as_str().unwrap().strip_prefix("wmsweep ").unwrap();
     sandbox.ok(&format!("{command} --log debug")).says(&["resuming model"]);

@@ -1,15 +1,75 @@
 //! The store: only what is missing is done, and the table is always exactly the latest grid's.
 
-use std::fs;
+mod columns;
+mod copies;
+mod file_systems;
+mod gates;
+mod verify;
 
+use std::fs;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::Command;
+
+use arrow::array::{ArrayRef, RecordBatch};
 use wmsweep::params::{Param, Unset};
-use wmsweep::results::open_results;
+use wmsweep::store::Store;
 use wmsweep_kernels::Env;
 
 use crate::common::{SMALL, Sandbox, exits};
 
 fn grid(axes: &str) -> String {
     format!("{SMALL}epochs = 2\nepisodes = 5\n{axes}\n")
+}
+
+const GATE: &str = "[[gate]]\nname = 'g'\nanalysis = 'stats'\nmetric = 'mean_age'\nfield = 'mean'\nat_most = 9\n";
+
+/// A grid of closed forms, which takes no time.
+fn links(periods: &str) -> String {
+    format!("study = 'link'\n[grid]\nperiod = {periods}\n")
+}
+
+#[track_caller]
+fn shell(sandbox: &Sandbox, line: &str) {
+    exits(sandbox.program("sh").args(["-ec", line]), 0);
+}
+
+/// The copy of `wmsweep` in the sandbox, run by a user whom permissions bind.
+fn unprivileged(sandbox: &Sandbox, arguments: &str) -> Command {
+    const NOBODY: u32 = 65534;
+    let mut command = sandbox.program(sandbox.path("wmsweep"));
+    if rustix::process::geteuid().is_root() {
+        command.uid(NOBODY).gid(NOBODY);
+    }
+    command.args(arguments.split_whitespace());
+    command
+}
+
+/// The file of this name in the only run of `out`.
+fn run_file(sandbox: &Sandbox, name: &str) -> PathBuf {
+    sandbox.files("out/runs").into_iter().find(|path| path.ends_with(name)).unwrap()
+}
+
+/// `rows` with other values in one column.
+fn replaced(rows: &RecordBatch, column: &str, values: ArrayRef) -> RecordBatch {
+    let columns = rows
+        .schema_ref()
+        .fields()
+        .iter()
+        .zip(rows.columns())
+        .map(|(field, own)| (field.name(), if field.name() == column { &values } else { own }.clone(), true));
+    RecordBatch::try_from_iter_with_nullable(columns).unwrap()
+}
+
+/// Replaces each part of `out` by an intact one with the rows that `change` makes of it.
+fn rewrite_parts(sandbox: &Sandbox, change: impl Fn(RecordBatch) -> RecordBatch) {
+    let store = Store::existing(&sandbox.path("out")).unwrap();
+    for path in sandbox.files("out/store/parts") {
+        let part = change(sandbox.table(path.to_str().unwrap()).0);
+        fs::remove_file(path).unwrap();
+        // Named to be read last, so that it is not its name that gives it precedence.
+        store.write_part("zzz", &part).unwrap();
+    }
 }
 
 #[test]
@@ -224,29 +284,4 @@ fn a_trace_is_the_episode_that_was_scored() {
         2,
         &["link study"],
     );
-}
-
-#[test]
-fn a_gate_added_or_changed_after_results_exist_is_post_hoc() {
-    let sandbox = Sandbox::new();
-    let gate = |name: &str, limit: &str| {
-        format!(
-            "[[gate]]\nname = '{name}'\nanalysis = 'stats'\nmetric = 'mean_age'\nfield = 'mean'\nat_most = {limit}\n"
-        )
-    };
-    let run = |file: &str, periods: &str, gates: &[String]| {
-        sandbox.write(file, format!("study = 'link'\n[grid]\nperiod = {periods}\n{}", gates.concat()));
-        sandbox.ok(&format!("run {file} --out out"));
-        let results = open_results(&sandbox.path("out"), None).unwrap().remove(0);
-        (results.post_hoc.iter().map(Option::is_some).collect::<Vec<_>>(), results.withdrawn)
-    };
-    assert_eq!(run("a.toml", "1", &[gate("first", "2")]), (vec![false], vec![]));
-    assert_eq!(run("a.toml", "1", &[gate("second", "3"), gate("first", "2.0")]).0, [true, false]);
-    assert_eq!(run("a.toml", "[1, 2]", &[gate("first", "5")]).0, [true]);
-    assert_eq!(run("a.toml", "[7, 8]", &[gate("second", "3")]), (vec![true], vec!["first".to_owned()]));
-    assert_eq!(run("renamed.toml", "[7, 8]", &[gate("third", "3")]).0, [true]);
-    assert_eq!(run("b.toml", "[8, 9]", &[gate("third", "3"), gate("fourth", "3")]).0, [true, false]);
-    let names: Vec<_> =
-        open_results(&sandbox.path("out"), Some("all")).unwrap().into_iter().map(|run| run.name).collect();
-    assert_eq!(names, ["a", "b", "renamed"]);
 }
