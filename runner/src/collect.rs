@@ -63,9 +63,14 @@ pub fn is_collectable(sweep: &Sweep, pending: &Pending) -> bool {
     pending.cells.is_empty() && (pending.models.is_empty() || !sweep.experiment.wants_losses())
 }
 
+/// Whether a run's tables were collected with the columns and footers of this version.
+pub fn has_current_layout(experiment: &Experiment, run: &Run) -> bool {
+    run.has_layout(layout::id(experiment, &run.frozen))
+}
+
 /// Whether a run's tables are intact, and have the columns and footers of this version.
 pub fn is_up_to_date(experiment: &Experiment, run: &Run) -> bool {
-    run.has_layout(layout::id(experiment, &run.frozen)) && run.is_collected()
+    has_current_layout(experiment, run) && run.is_collected()
 }
 
 /// The names of the columns of an experiment's results.

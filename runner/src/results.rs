@@ -13,7 +13,7 @@ use tempfile::TempDir;
 use tracing::{info, warn};
 use wmsweep_analysis::{PostHoc, Recipe};
 
-use crate::collect::{collect, collect_elsewhere, is_collectable, is_up_to_date};
+use crate::collect::{collect, collect_elsewhere, has_current_layout, is_collectable};
 use crate::logging::warn_once;
 use crate::plan::{Experiment, Sweep};
 use crate::store::{RESULTS, Run, Store, file_name};
@@ -69,7 +69,7 @@ fn results_of(store: &Store, run: &Run) -> Result<RunResults> {
         );
     }
     if store.is_latest(run)? {
-        for path in store.changed_copies(run)? {
+        for path in store.resized_copies(run)? {
             warn_once(format!(
                 "{} has been edited or damaged, so the run's own table is read; to analyse that file, name it in \
                  place of the folder",
@@ -97,7 +97,8 @@ fn folder_of_tables(store: &Store, run: &Run) -> Result<PathBuf> {
         return Ok(folder.path().to_owned());
     }
     let experiment = Experiment::thaw(&run.frozen)?;
-    if is_up_to_date(&experiment, run) {
+    // The tables can be gigabytes, so they are hashed only if their files are not the very ones that were written.
+    if has_current_layout(&experiment, run) && (run.is_untouched() || run.is_collected()) {
         return Ok(run.folder().to_owned());
     }
     let changed = store.changed_tables(run)?;

@@ -31,7 +31,7 @@ impl Args {
         if self.partial {
             store.check_replaceable(PARTIAL)?;
         } else if store.is_latest(&run)? {
-            store.check_links(&run.frozen)?;
+            store.check_tables_replaceable(&run.frozen)?;
         }
         let sweep = crate::signals::abandonable(|| Sweep::of(&run))?;
         let mut survey = sweep.survey(&store)?;

@@ -133,7 +133,7 @@ impl Checked {
     fn new(member: &Member, store: &Store, backend: Backend) -> Result<Checked> {
         let file = GridFile::read(&member.path)?;
         let (experiment, weights) = Experiment::asked(&file, &member.settings, backend)?;
-        store.check_links(&experiment.freeze(GridFile::name_of(file.path())))?;
+        store.check_tables_replaceable(&experiment.freeze(GridFile::name_of(file.path())))?;
         let sweep = Sweep::asked(&file, experiment)?;
         sweep.check_memory()?;
         Ok(Checked { sweep, weights })

@@ -65,7 +65,8 @@ fn drive_folder(request: &Request, launcher: &mut dyn Launcher) -> Result<Vec<Fi
     for (index, (sweep, means, run)) in runs.into_iter().enumerate() {
         info!("grid {} of {count}", index + 1);
         let began = Instant::now();
-        let survey = store.point_at(&run).and_then(|()| folders.survey(&store, index, &sweep)).map_err(with_command)?;
+        let survey =
+            store.make_latest(&run).and_then(|()| folders.survey(&store, index, &sweep)).map_err(with_command)?;
         let missing = folders.missing(&sweep, &survey);
         let started = Started { sweep, store: store.clone(), run, means, scope: Scope::Member(survey) };
         if let Some(run) = drive(started, began, launcher)? {

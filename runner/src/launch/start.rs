@@ -131,7 +131,7 @@ pub(super) fn check(
     let (experiment, weights) = Experiment::asked(file, &request.settings, backend)?;
     let frozen = experiment.freeze(GridFile::name_of(&request.grid));
     let store = Store::look(&request.out)?;
-    store.check_links(&frozen)?;
+    store.check_tables_replaceable(&frozen)?;
     let means = match earlier {
         Some(earlier) => Means { options, threads: options.threads_or(node_share.threads), ..earlier.clone() },
         None => Means::new(options, backend, node_share)?,
@@ -158,7 +158,7 @@ fn from_file(request: &Request, file: &GridFile, node_share: NodeShare, array: O
         // A task whose array has a plan need not look at the whole store.
         let survey = plan.is_none().then(|| sweep.survey(&store)).transpose()?;
         let run = record.write(&sweep, &store, survey.as_ref())?;
-        store.point_at(&run)?;
+        store.make_latest(&run)?;
         anyhow::Ok((store, run, array, plan, survey))
     };
     let (store, run, array, plan, survey) = begin(store).map_err(|error| super::drive::resumable(error, &command))?;
@@ -176,7 +176,7 @@ fn from_file(request: &Request, file: &GridFile, node_share: NodeShare, array: O
         }
     };
     if plan.run != run.frozen.folder_name() {
-        store.point_at(&store.run_in(&plan.run)?)?;
+        store.make_latest(&store.run_in(&plan.run)?)?;
         return join(store, means.options, node_share, share, &array, plan);
     }
     let slice = share.slice(&array)?;

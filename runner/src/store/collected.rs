@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
+use std::time::SystemTime;
 
 use anyhow::Result;
 use rayon::prelude::*;
@@ -27,6 +28,15 @@ struct Collected {
     tables: BTreeMap<String, Id>,
     /// The identity of the tables' columns and footers.
     layout: Option<Id>,
+    /// The stamp of each table's file.
+    stamps: Option<BTreeMap<String, Stamp>>,
+}
+
+/// What any saving of a file changes.
+#[derive(PartialEq, Serialize, Deserialize)]
+struct Stamp {
+    bytes: u64,
+    modified: SystemTime,
 }
 
 impl Run {
@@ -41,8 +51,22 @@ impl Run {
 
     /// Notes the hashes of the tables that were just written, and the identity of their columns and footers.
     pub fn record_collection(&self, tables: BTreeMap<String, Id>, layout: Id) -> Result<()> {
-        let collected = Collected { host: crate::machine::host(), finished: now(), tables, layout: Some(layout) };
+        let host = crate::machine::host();
+        let collected = Collected { host, finished: now(), tables, layout: Some(layout), stamps: self.stamps() };
         Ok(files::replace(&self.folder.join(COLLECTED), &files::json(&collected))?)
+    }
+
+    fn stamps(&self) -> Option<BTreeMap<String, Stamp>> {
+        let stamp = |table: &str| {
+            let metadata = self.table_path(table).metadata().ok()?;
+            Some((table.to_owned(), Stamp { bytes: metadata.len(), modified: metadata.modified().ok()? }))
+        };
+        self.frozen.tables().map(stamp).collect()
+    }
+
+    /// Whether no table has been saved over since it was collected. It reads none of them, so it misses damage.
+    pub fn is_untouched(&self) -> bool {
+        self.collected().and_then(|collected| collected.stamps).is_some_and(|stamps| Some(stamps) == self.stamps())
     }
 
     /// Whether the tables were collected with the columns and footers that `layout` identifies.

@@ -100,7 +100,7 @@ impl Store {
     }
 
     /// Refuses if starting this run would replace a file that wmsweep did not write.
-    pub fn check_links(&self, frozen: &Frozen) -> Result<()> {
+    pub fn check_tables_replaceable(&self, frozen: &Frozen) -> Result<()> {
         frozen.tables().try_for_each(|table| self.check_replaceable(table))
     }
 
@@ -118,8 +118,20 @@ impl Store {
 
     /// The files at the top of the folder that have the names of the tables of `run`, and other contents.
     pub fn changed_copies(&self, run: &Run) -> Result<Vec<PathBuf>> {
-        let changed = |table| Ok((self.occupant(table)? == Occupant::Foreign).then(|| self.copy_path(table)));
-        run.frozen.tables().map(changed).filter_map(Result::transpose).collect()
+        self.foreign_among(run.frozen.tables())
+    }
+
+    /// Those of them that differ in size too, as an edited one does. It reads no file that is as it was copied.
+    pub fn resized_copies(&self, run: &Run) -> Result<Vec<PathBuf>> {
+        let size = |path: PathBuf| path.metadata().ok().map(|metadata| metadata.len());
+        self.foreign_among(
+            run.frozen.tables().filter(|table| size(self.copy_path(table)) != size(run.table_path(table))),
+        )
+    }
+
+    fn foreign_among<'a>(&self, tables: impl Iterator<Item = &'a str>) -> Result<Vec<PathBuf>> {
+        let foreign = |table| Ok((self.occupant(table)? == Occupant::Foreign).then(|| self.copy_path(table)));
+        tables.map(foreign).filter_map(Result::transpose).collect()
     }
 
     /// The shortest path that holds the results of a finished run now.
@@ -133,7 +145,7 @@ impl Store {
     }
 
     /// Makes `run` the latest. Its tables appear at the top of the folder once they are collected.
-    pub fn point_at(&self, run: &Run) -> Result<()> {
+    pub fn make_latest(&self, run: &Run) -> Result<()> {
         let folder = run.frozen.folder_name();
         if self.latest()?.as_ref() != Some(&folder) {
             // In this order, so that a kill in between leaves no table under the name of another run.

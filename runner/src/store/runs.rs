@@ -125,7 +125,7 @@ pub fn file_name(table: &str) -> String {
 }
 
 impl Store {
-    /// Records that a run starts. [`Store::point_at`] makes it the latest.
+    /// Records that a run starts. [`Store::make_latest`] makes it the latest.
     pub fn start_run(&self, frozen: Frozen, mut manifest: Manifest) -> Result<Run> {
         let folder = self.dir.join(RUNS).join(frozen.folder_name());
         // A colleague's folder is found out now, and not when the work is done.

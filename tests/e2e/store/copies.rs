@@ -45,6 +45,17 @@ fn an_edited_copy_reaches_no_gate_and_is_never_replaced() {
 }
 
 #[test]
+fn a_runs_own_table_that_was_edited_reaches_no_gate_and_is_kept() {
+    let sandbox = Sandbox::new();
+    sandbox.run(&format!("{}{GATE}", grid("estimator = 'hold'\nperiod = 2")), "out");
+    let verdict = sandbox.json("verdict out");
+    let edited = edit(&sandbox, run_file(&sandbox, "results.parquet").to_str().unwrap());
+    assert_eq!(sandbox.json("verdict out"), verdict);
+    sandbox.ok("run grid.toml --out out").says(&["kept as out/edited/grid-results-"]);
+    assert_eq!(fs::read(&sandbox.files("out/edited")[0]).unwrap(), edited);
+}
+
+#[test]
 fn a_table_that_was_edited_through_a_released_folders_link_reaches_no_gate_and_is_kept() {
     for command in ["run finished.toml --out out", "run finished.toml --out out --set seed=0", "collect out"] {
         let sandbox = released_folder();
