@@ -29,8 +29,12 @@ forget_inherited_variables() {
   unset "${!SLURM_STEP@}" "${!SLURM_PTY_@}" "${!SLURM_SRUN_@}" "${!SLURM_PMIXP_@}" SLURM_PMIX_MAPPING_SERV \
     PMI_{FD,ID,JOBID,PORT,RANK,SIZE} PMIX_{ID,NAMESPACE,RANK} "${!PMIX_SERVER_@}" "${!PMIX_DSTORE_@}" \
     "${!OMPI_COMM_WORLD_@}" MPI_LOCAL{NRANKS,RANKID} SRUN_CPUS_PER_TASK
-  has 'NumTasks=([0-9]+)' && export SLURM_NTASKS=${BASH_REMATCH[1]} SLURM_NPROCS=${BASH_REMATCH[1]}
-  has 'NtasksPerN:B:S:C=[1-9]' || unset SLURM_NTASKS_PER_NODE
+  has 'NtasksPerN:B:S:C=[1-9]' || unset SLURM_NTASKS_PER_NODE SLURM_NTASKS
+  # With --ntasks-per-node the record counts full nodes, and an --ntasks beside it may be less.
+  if has 'NumNodes=([0-9]+)[^/]* NumTasks=([0-9]+)'; then
+    ((${SLURM_NTASKS:-0} >= BASH_REMATCH[1] && SLURM_NTASKS <= BASH_REMATCH[2])) || SLURM_NTASKS=${BASH_REMATCH[2]}
+    export SLURM_NTASKS SLURM_NPROCS=$SLURM_NTASKS
+  fi
   has 'CPUs/Task=([2-9]|1[0-9])' || unset SLURM_CPUS_PER_TASK
   has 'CPUs/Task=([2-9]|1[0-9])' || has TresPerTask= || unset SLURM_TRES_PER_TASK
   has ArrayTaskId= || unset "${!SLURM_ARRAY_@}"

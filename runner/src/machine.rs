@@ -4,7 +4,7 @@ mod address_space;
 mod launcher;
 mod memory;
 
-pub use address_space::limit_malloc_arenas;
+pub use address_space::{LimitAware, is_limited, limit_malloc_arenas, most_threads};
 pub use launcher::{Launch, launch_name, rank};
 pub use memory::memory;
 use wmsweep_kernels::Hardware;

@@ -1,5 +1,10 @@
 //! The `wmsweep` program.
 
+use wmsweep::machine::LimitAware;
+
+#[global_allocator]
+static ALLOCATOR: LimitAware = LimitAware;
+
 fn main() -> std::process::ExitCode {
     wmsweep::cli::main()
 }

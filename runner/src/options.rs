@@ -71,8 +71,8 @@ impl Options {
         Backend::choose(self.backend, self.device)
     }
 
-    /// The threads that they ask for, or else `share`.
+    /// The threads that they ask for, or else `share`, as far as a limit on memory has room for them.
     pub fn threads_or(&self, share: usize) -> usize {
-        self.threads.map_or(share, |threads| threads.get().into())
+        self.threads.map_or(share, |threads| threads.get().into()).min(crate::machine::most_threads())
     }
 }

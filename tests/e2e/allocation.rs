@@ -98,7 +98,7 @@ fn a_limit_on_the_address_space_refuses_a_cell_before_it_aborts() {
     sandbox.write("grid.toml", "study = 'closed-loop'\n[grid]\nestimator = 'hold'\nsteps = 1\nwarmup_steps = 0");
     let run = |limit: &str, episodes: usize| {
         let line = format!(
-            "ulimit {limit}; exec $0 run grid.toml --threads 8 --set 'period=[1, 2]' --set episodes={episodes}"
+            "ulimit {limit}; exec $0 run grid.toml --threads 500 --set 'period=[1, 2]' --set episodes={episodes}"
         );
         let output = sandbox.program("bash").args(["-c", &line, crate::common::WMSWEEP]).output().unwrap();
         let log = String::from_utf8_lossy(&output.stderr).into_owned();
@@ -114,4 +114,17 @@ fn a_limit_on_the_address_space_refuses_a_cell_before_it_aborts() {
         let computed = (1..=16).rev().find(|step| run(limit, 50_000 * step));
         assert!(matches!(computed, Some(2..16)), "{limit}: {computed:?}");
     }
+}
+
+#[test]
+fn a_grid_beyond_a_limit_on_the_address_space_names_the_limit() {
+    let sandbox = Sandbox::new();
+    let grid = "study = 'link'\n[grid]\nperiod = { from = 1, to = 10000 }\nper = { from = 0, to = 0.9, points = 9000 }";
+    let mut plan = sandbox.program("bash");
+    plan.args(["-c", "ulimit -v 300000; exec $0 plan grid.toml", crate::common::WMSWEEP]);
+    sandbox.write("grid.toml", grid);
+    exits(&mut plan, 2).says(&["90,000,000 cells", "`ulimit"]);
+    // How many cells exclusions leave is not known in advance.
+    sandbox.write("grid.toml", format!("{grid}\n[[exclude]]\nperiod = 1"));
+    exits(&mut plan, 1).says(&["more memory than `ulimit -v`"]);
 }

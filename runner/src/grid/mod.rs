@@ -91,6 +91,11 @@ impl Grid {
         self.arms.last().map_or(0, |arm| arm.end)
     }
 
+    /// Whether it has an `[[exclude]]`.
+    pub fn has_exclusions(&self) -> bool {
+        !self.exclusions.tables().is_empty()
+    }
+
     fn arm_index(&self, point: u32) -> usize {
         self.arms.partition_point(|arm| arm.end <= point)
     }

@@ -2,6 +2,7 @@
 
 mod clock;
 pub mod estimate;
+mod memory;
 mod slices;
 mod tasks;
 mod work;
@@ -20,7 +21,6 @@ pub use work::{ModelWork, Pending, Work};
 
 use crate::backend::Backend;
 use crate::collect::result_columns;
-use crate::error::bad_input;
 use crate::grid::{Expansion, Grid, GridFile, WeightsSource};
 use crate::identity::{Id, Numerics};
 use crate::params::{Cell, Param, Value};
@@ -130,6 +130,7 @@ impl Sweep {
 
     /// The sweep that a grid file asks for.
     pub fn asked(file: &GridFile, experiment: Experiment) -> Result<Sweep> {
+        memory::check_grid(&experiment.grid)?;
         let sweep = Sweep::new(experiment);
         if sweep.cells.ids.is_empty() {
             return Err(file.at_fault(anyhow!("[[exclude]] drops every cell; exclude less")));
@@ -140,21 +141,6 @@ impl Sweep {
     /// The sweep of a stored run.
     pub fn of(run: &Run) -> Result<Sweep> {
         Ok(Sweep::new(Experiment::thaw(&run.frozen)?))
-    }
-
-    /// Refuses a cell that needs more memory than this machine has.
-    pub fn check_memory(&self) -> Result<()> {
-        let ((bytes, point), bytes_of) = (self.work.peak, |bytes| indicatif::DecimalBytes(bytes));
-        match crate::machine::memory() {
-            Some(memory) if bytes > memory as f64 => Err(bad_input(anyhow!(
-                "one cell ({}) needs {} of memory, and this machine has {} for this job; ask for more, or lower \
-                 `episodes`, `steps` or the amount of training data and use more seeds instead",
-                self.experiment.grid.describe(point),
-                bytes_of(bytes as u64),
-                bytes_of(memory)
-            ))),
-            _ => Ok(()),
-        }
     }
 
     /// Warns if a pending cell takes longer than a kill should cost, since a cell is stored only when it is whole.
