@@ -12,6 +12,8 @@ use arrow::datatypes::{DataType, Float64Type};
 const STANDARD_ERRORS: f64 = 4.0;
 /// A mean that has moved by more than this share has episodes that took another course.
 const SAME_COURSE: f64 = 1e-5;
+/// How many times further than a mean another value may move, such as a maximum that one episode decides.
+const LEVERAGE: f64 = 100.0;
 /// The share by which rounding may move a value. It is ten times what `check` allows between back ends.
 const ROUNDING: f64 = 1e-2;
 /// What rounding may leave of a value that should be zero, such as a correlation or a difference.
@@ -73,11 +75,8 @@ pub fn first_difference(columns: &[Compared], strictness: Strictness) -> Option<
 /// The share by which two samples of this cell may differ, or 0 if all episodes took the same course.
 fn sampling_spread(columns: &[Compared]) -> f64 {
     let metrics = columns.iter().filter_map(|column| Some((column.gap_and_size()?, column.standard_error(columns)?)));
-    let metrics: Vec<_> = metrics.filter(|&((_, size), _)| size > 0.0).collect();
-    if metrics.iter().all(|&((gap, size), _)| gap <= SAME_COURSE * size) {
-        return 0.0;
-    }
-    metrics.iter().map(|&((_, size), error)| STANDARD_ERRORS * error / size).fold(0.0, f64::max)
+    let moved = metrics.filter(|&((gap, size), _)| gap > SAME_COURSE * size);
+    moved.map(|((gap, size), error)| (STANDARD_ERRORS * error).min(LEVERAGE * gap) / size).fold(0.0, f64::max)
 }
 
 fn agrees(column: &Compared, columns: &[Compared], spread: f64) -> bool {
@@ -164,6 +163,7 @@ mod tests {
             assert_eq!(difference(&cell(1.02, other())), None);
         }
         assert_eq!(difference(&cell(1.02, real("max_dist", 3.0, 6.0))), Some("max_dist"));
+        assert_eq!(difference(&cell(1.0001, real("max_dist", 3.0, 3.4))), Some("max_dist"));
     }
 
     #[test]
