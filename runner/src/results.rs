@@ -65,7 +65,7 @@ fn results_of(store: &Store, run: &Run) -> Result<RunResults> {
              continues it:\n  {}",
             run.frozen.name,
             store.dir().display(),
-            run.manifest.command
+            Experiment::thaw(&run.frozen)?.continuing_command(run)
         );
     }
     if store.is_latest(run)? {
@@ -116,7 +116,7 @@ fn folder_of_tables(store: &Store, run: &Run) -> Result<PathBuf> {
             "the tables of the run `{}` are not as they were collected, and some of its parts are gone; this computes \
              them again:\n  {}",
             run.frozen.name,
-            run.manifest.command
+            sweep.experiment.continuing_command(run)
         );
     }
     // A command that only reads moves nobody's edited table.

@@ -47,7 +47,7 @@ impl Args {
                 "{} and {} are missing; --partial writes the rows that there are. To continue:\n  {}",
                 counted(pending.cells.len(), "cell"),
                 counted(pending.models.len(), "model"),
-                run.manifest.command
+                sweep.experiment.continuing_command(&run)
             );
         }
         if self.recompute {

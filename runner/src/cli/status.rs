@@ -58,7 +58,7 @@ impl Args {
             "damaged": survey.damaged.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>(),
             "complete": complete,
             "results": complete.then(|| run.table_path(RESULTS).to_string_lossy().into_owned()),
-            "continue": (!complete).then_some(&run.manifest.command),
+            "continue": (!complete).then(|| sweep.experiment.continuing_command(&run)),
         });
         record::print(&record, self.format)
     }

@@ -56,9 +56,9 @@ impl Args {
         let backend = Backend::of(&experiment.numerics)?;
         let cell = experiment.grid.cell(point);
         let model = experiment.model_id(&cell, &experiment.demand(&cell)).map(|id| {
-            stored_model(&store, id)?
-                .map(|model| model.with_precision(specs::precision(&cell)))
-                .with_context(|| format!("the cell's model is not stored. To continue:\n  {}", run.manifest.command))
+            stored_model(&store, id)?.map(|model| model.with_precision(specs::precision(&cell))).with_context(|| {
+                format!("the cell's model is not stored. To continue:\n  {}", experiment.continuing_command(run))
+            })
         });
         let control = Control { agent: &agents::supplier(&store, Control::none().stop), ..Control::none() };
         let table = experiment.grid.study.trace(&cell, model.transpose()?.as_ref(), self.episode, &control)?;

@@ -71,7 +71,7 @@ impl Args {
 
         let is_whole = damaged.is_empty() && edited.is_empty() && lost.is_empty() && lost_cells == 0;
         let texts = |paths: &[PathBuf]| paths.iter().map(|path| path.display().to_string()).collect::<Vec<_>>();
-        let command = &run.manifest.command;
+        let command = &sweep.experiment.continuing_command(&run);
         let record = json!({
             "run": run.frozen.name,
             "parts": survey.parts_read,

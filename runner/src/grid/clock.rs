@@ -41,6 +41,12 @@ impl Grid {
         self.arms.iter().any(|arm| arm.step_clock_with_bursts)
     }
 
+    /// Whether it was frozen by version 0.1.0 with bursts, and no arm names a clock.
+    pub fn rests_on_former_clock(&self) -> bool {
+        let has_former_default = |arm: &super::Arm| is_unsaid(&arm.axes) && !arm.step_clock_with_bursts;
+        !self.sets(Param::ChannelClock) && self.arms.iter().any(has_former_default)
+    }
+
     /// Those of the cells at `points` that are on the step clock by default, each moved to the attempt clock.
     pub fn on_attempt_clock(&self, points: &[u32], numerics: &Numerics) -> Expansion {
         let identify = |index: u32| {

@@ -1,11 +1,20 @@
-//! The warning that a run misses stored cells only because `channel_clock` has another default than in version 0.1.0.
+//! Keeping a run from missing stored cells only because `channel_clock` has another default than in version 0.1.0.
 
 use anyhow::Result;
 use tracing::warn;
 
 use super::{Experiment, Sweep};
-use crate::store::{Store, Survey};
+use crate::store::{Run, Store, Survey};
 use crate::words::counted;
+
+impl Experiment {
+    /// The command that does what is missing of `run`, which this experiment was thawed from.
+    pub fn continuing_command(&self, run: &Run) -> String {
+        // The recorded command reads the grid file again, which would now give other cells.
+        let setting = if self.grid.rests_on_former_clock() { " --set channel_clock=attempt" } else { "" };
+        format!("{}{setting}", run.manifest.command)
+    }
+}
 
 impl Sweep {
     /// Warns if the folders that `survey` has read hold cells that it lacks, but on the attempt clock.

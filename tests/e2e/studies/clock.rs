@@ -58,3 +58,13 @@ fn a_released_folder_keeps_its_clock_and_a_run_that_would_miss_its_cells_says_so
     assert!(log.find(warning[0]).unwrap() < log.find("to do: 0 models and 2 cells").unwrap(), "{log}");
     assert!(!sandbox.ok("run bursts.toml --out out").stderr.contains("clock"), "nothing is missed any more");
 }
+
+#[test]
+fn the_command_that_continues_a_released_run_keeps_its_clock() {
+    let sandbox = released_folder();
+    std::fs::remove_dir_all(sandbox.path("out/store/parts")).unwrap();
+    let command = |run: &str| sandbox.json(&format!("status out --run {run}"))["continue"].as_str().unwrap().to_owned();
+    assert!(!command("loaded").contains("channel_clock"));
+    sandbox.ok(&format!("run {}", command("bursts").split_once(" run ").unwrap().1));
+    assert_eq!(sandbox.table("out/results.parquet").texts("channel_clock"), ["attempt"; 4]);
+}
