@@ -54,7 +54,7 @@ impl<'a, R: Sync> Builder<'a, R> {
         let source_rows: Vec<u32> = self.rows.par_iter().map(&source_row).collect();
         for key in keys {
             let codes = source_rows.par_iter().map(|&row| key.codes[row as usize]).collect::<Vec<u32>>();
-            self.push(&key.name, key.array(codes.into())?, Shown::Exactly);
+            self.columns.push((key.name.clone(), key.array(codes.into())?, Shown::Exactly));
         }
         Ok(self)
     }

@@ -66,15 +66,16 @@ fn push_csv_text(text: &str, out: &mut Vec<u8>) {
     }
 }
 
+fn plain_columns(table: &RecordBatch) -> io::Result<Vec<Plain>> {
+    table.columns().iter().map(Plain::new).collect::<Result<_, _>>().map_err(io::Error::other)
+}
+
 /// Formats blocks of rows in parallel, one batch of blocks while the one before is written.
-fn write_rows(
-    table: &RecordBatch,
+pub(super) fn write_rows(
+    rows: usize,
     out: &mut dyn Write,
-    push_row: impl Fn(&[Plain], usize, &mut Vec<u8>) + Sync,
+    push_row: impl Fn(usize, &mut Vec<u8>) + Sync,
 ) -> io::Result<()> {
-    let columns: Vec<Plain> =
-        table.columns().iter().map(Plain::new).collect::<Result<_, _>>().map_err(io::Error::other)?;
-    let rows = table.num_rows();
     let mut blocks = vec![Vec::new(); 4 * rayon::current_num_threads()];
     let mut ready = blocks.clone();
     for start in (0..rows).step_by(BLOCK_ROWS * blocks.len()) {
@@ -83,7 +84,7 @@ fn write_rows(
                 blocks.par_iter_mut().enumerate().for_each(|(index, block)| {
                     block.clear();
                     let first = start + index * BLOCK_ROWS;
-                    (first..rows.min(first + BLOCK_ROWS)).for_each(|row| push_row(&columns, row, block));
+                    (first..rows.min(first + BLOCK_ROWS)).for_each(|row| push_row(row, block));
                 });
             });
             ready.iter().try_for_each(|block| out.write_all(block))
@@ -102,8 +103,9 @@ pub(super) fn write_csv(table: &RecordBatch, out: &mut dyn Write) -> io::Result<
     header.pop();
     header.push(b'\n');
     out.write_all(&header)?;
-    write_rows(table, out, |columns, row, line| {
-        for column in columns {
+    let columns = plain_columns(table)?;
+    write_rows(table.num_rows(), out, |row, line| {
+        for column in &columns {
             column.push(row, line, push_csv_text);
             line.push(b',');
         }
@@ -117,7 +119,8 @@ pub(super) fn write_json(table: &RecordBatch, out: &mut dyn Write) -> io::Result
     let keys: Vec<String> =
         fields.map(|field| format!("{}:", serde_json::Value::from(field.name().as_str()))).collect();
     out.write_all(b"[")?;
-    write_rows(table, out, |columns, row, line| {
+    let columns = plain_columns(table)?;
+    write_rows(table.num_rows(), out, |row, line| {
         line.extend_from_slice(if row == 0 { b"\n{" } else { b",\n{" });
         for (index, (column, key)) in columns.iter().zip(&keys).enumerate() {
             line.extend((index > 0).then_some(b','));

@@ -55,7 +55,7 @@ impl Output {
     pub fn write(&self, format: Format, out: &mut dyn Write) -> io::Result<()> {
         match format {
             Format::Table => {
-                writeln!(out, "{}", Readable::new(&self.table).map_err(io::Error::other)?)?;
+                text::write(&self.table, out)?;
                 self.write_notes(out)
             }
             Format::Csv => machine::write_csv(&self.table, out),

@@ -1,18 +1,18 @@
 //! A table for people: rounded numbers, and no columns that have nothing to say.
 
-use std::fmt;
+use std::io::{self, Write};
 
 use arrow::array::{Array, RecordBatch};
 use arrow::error::ArrowError;
-use comfy_table::{CellAlignment, presets};
 use rayon::prelude::*;
+use unicode_width::UnicodeWidthStr;
 
 use super::builder::Shown;
-use super::machine::Plain;
+use super::machine::{Plain, write_rows};
 use crate::table::{Value, conventions};
 use crate::wording::rounded;
 
-/// The cells of a table as text, for the terminal and the report.
+/// The cells of a table as text, for a page.
 #[derive(Debug, serde::Serialize)]
 pub struct Readable {
     pub(crate) header: Vec<String>,
@@ -20,23 +20,67 @@ pub struct Readable {
     pub(crate) rows: Vec<Vec<String>>,
 }
 
+/// A column that people get to see.
+struct Column<'a> {
+    name: &'a str,
+    cells: Plain,
+    shown: Shown,
+    is_numeric: bool,
+}
+
+impl<'a> Column<'a> {
+    fn all(table: &'a RecordBatch) -> Result<Vec<Self>, ArrowError> {
+        let mut columns = Vec::new();
+        for (field, array) in table.schema_ref().fields().iter().zip(table.columns()) {
+            let shown = Shown::of(field);
+            let is_numeric = field.data_type().is_numeric();
+            let column = Self { name: field.name(), cells: Plain::new(array)?, shown, is_numeric };
+            let silent = |row| ["-", "0", "false"].contains(&column.cell(row).as_str());
+            if shown != Shown::Never && !(shown == Shown::IfAny && (0..array.len()).into_par_iter().all(silent)) {
+                columns.push(column);
+            }
+        }
+        Ok(columns)
+    }
+
+    fn cell(&self, row: usize) -> String {
+        cell(&self.cells, row, self.name, self.shown)
+    }
+}
+
 impl Readable {
     /// The cells of `table`.
     pub fn new(table: &RecordBatch) -> Result<Self, ArrowError> {
-        let mut readable = Self { header: Vec::new(), numeric: Vec::new(), rows: vec![Vec::new(); table.num_rows()] };
-        for (field, array) in table.schema_ref().fields().iter().zip(table.columns()) {
-            let (column, shown) = (Plain::new(array)?, Shown::of(field));
-            let cell = |row| cell(&column, row, field.name(), shown);
-            let silent = |row| ["-", "0", "false"].contains(&cell(row).as_str());
-            if shown == Shown::Never || (shown == Shown::IfAny && (0..array.len()).into_par_iter().all(silent)) {
-                continue;
-            }
-            readable.header.push(printable(field.name()));
-            readable.numeric.push(field.data_type().is_numeric());
-            readable.rows.par_iter_mut().enumerate().for_each(|(row, cells)| cells.push(cell(row)));
-        }
-        Ok(readable)
+        let columns = Column::all(table)?;
+        Ok(Self {
+            header: columns.iter().map(|column| printable(column.name)).collect(),
+            numeric: columns.iter().map(|column| column.is_numeric).collect(),
+            rows: (0..table.num_rows()).map(|row| columns.iter().map(|column| column.cell(row)).collect()).collect(),
+        })
     }
+}
+
+/// Writes aligned columns. Each cell is formatted twice, first for its width, so that the text is never held whole.
+pub(super) fn write(table: &RecordBatch, out: &mut dyn Write) -> io::Result<()> {
+    let columns = Column::all(table).map_err(io::Error::other)?;
+    let width = |column: &Column| {
+        let widths = (0..table.num_rows()).into_par_iter().map(|row| column.cell(row).width());
+        widths.max().unwrap_or(0).max(printable(column.name).width())
+    };
+    let widths: Vec<usize> = columns.iter().map(width).collect();
+    let push_line = |text: &dyn Fn(&Column) -> String, out: &mut Vec<u8>| {
+        let mut line = String::new();
+        for (column, width) in columns.iter().zip(&widths) {
+            let text = text(column);
+            let padding = " ".repeat(width - text.width());
+            line.extend(if column.is_numeric { [&*padding, &text, "  "] } else { [&*text, &padding, "  "] });
+        }
+        out.extend(line.trim_end().bytes().chain([b'\n']));
+    };
+    let mut header = Vec::new();
+    push_line(&|column| printable(column.name), &mut header);
+    out.write_all(&header)?;
+    write_rows(table.num_rows(), out, |row, line| push_line(&|column| column.cell(row), line))
 }
 
 fn cell(column: &Plain, row: usize, name: &str, shown: Shown) -> String {
@@ -60,16 +104,4 @@ fn cell(column: &Plain, row: usize, name: &str, shown: Shown) -> String {
 /// Text with its control characters spelled out, so that a table cannot drive the terminal.
 pub(super) fn printable(text: &str) -> String {
     text.chars().map(|c| if c.is_control() { c.escape_default().to_string() } else { c.to_string() }).collect()
-}
-
-impl fmt::Display for Readable {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut table = comfy_table::Table::new();
-        table.load_style(presets::NOTHING).set_header(&self.header).add_rows(&self.rows);
-        for (index, (column, &numeric)) in table.column_iter_mut().zip(&self.numeric).enumerate() {
-            column.set_padding((if index == 0 { 0 } else { 2 }, 0));
-            column.set_cell_alignment(if numeric { CellAlignment::Right } else { CellAlignment::Left });
-        }
-        f.write_str(&table.trim_fmt())
-    }
 }
