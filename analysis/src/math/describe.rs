@@ -14,8 +14,18 @@ fn sum(values: &[f64], term: impl Fn(f64) -> f64) -> f64 {
 pub fn mean(values: &[f64]) -> f64 {
     match values {
         [first, rest @ ..] if rest.iter().all(|x| x == first) => *first,
-        _ => sum(values, |x| x) / values.len() as f64,
+        _ => match sum(values, |x| x) {
+            total if total.is_finite() || values.is_empty() => total / values.len() as f64,
+            _ => sum(values, |x| x / values.len() as f64),
+        },
     }
+}
+
+/// A power of two near the largest size among `values`. Dividing by it is exact, and keeps their squares in range.
+pub fn scale_of(values: &[f64]) -> f64 {
+    const EXPONENT_BITS: u64 = 0x7ff << 52;
+    let largest = values.iter().fold(f64::MIN_POSITIVE, |largest, x| largest.max(x.abs()));
+    f64::from_bits(largest.to_bits() & EXPONENT_BITS)
 }
 
 /// The sample standard deviation, with n − 1.
@@ -27,7 +37,13 @@ pub fn sd_about(values: &[f64], mean: f64) -> f64 {
     if values.len() < 2 {
         return f64::NAN;
     }
-    (sum(values, |x| (x - mean) * (x - mean)) / (values.len() - 1) as f64).sqrt()
+    let freedom = (values.len() - 1) as f64;
+    let squares = sum(values, |x| (x - mean) * (x - mean));
+    if (1e-280..1e280).contains(&squares) {
+        return (squares / freedom).sqrt();
+    }
+    let scale = scale_of(values);
+    (sum(values, |x| (x / scale - mean / scale).powi(2)) / freedom).sqrt() * scale
 }
 
 /// The quantile at `q` in [0, 1], linear between order statistics. Reorders `values`.

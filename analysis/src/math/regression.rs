@@ -2,7 +2,7 @@
 
 use statrs::function::beta::beta_reg;
 
-use super::describe::{mean, ranks};
+use super::describe::{mean, ranks, scale_of};
 use super::interval::Z_95;
 
 /// The least-squares line y = intercept + slope · x, and Pearson's r.
@@ -14,12 +14,15 @@ pub struct Line {
 }
 
 pub fn line(x: &[f64], y: &[f64]) -> Line {
-    let (mean_x, mean_y) = (mean(x), mean(y));
-    let (mut xx, mut xy, mut yy) = (0.0, 0.0, 0.0);
-    for (dx, dy) in x.iter().zip(y).map(|(x, y)| (x - mean_x, y - mean_y)) {
-        (xx, xy, yy) = (xx + dx * dx, xy + dx * dy, yy + dy * dy);
+    let [mean_x, mean_y] = [x, y].map(mean);
+    let [scale_x, scale_y] = [x, y].map(scale_of);
+    let [mut xx, mut xy, mut yy] = [0.0; 3];
+    for (dx, dy) in x.iter().zip(y).map(|(x, y)| ((x - mean_x) / scale_x, (y - mean_y) / scale_y)) {
+        xx += dx * dx;
+        xy += dx * dy;
+        yy += dy * dy;
     }
-    let slope = xy / xx;
+    let slope = xy / xx * (scale_y / scale_x);
     Line { slope, intercept: mean_y - slope * mean_x, r: (xy / (xx * yy).sqrt()).clamp(-1.0, 1.0) }
 }
 
