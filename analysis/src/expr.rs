@@ -56,7 +56,7 @@ impl Node {
         if let Some(x) = conventions::constant(name).filter(|_| table.find(name).is_none()) {
             return Ok(Self::Number(x));
         }
-        let name = table.resolve(name)?;
+        let name = table.resolve_whole(name)?;
         let known = columns.iter().position(|known| known == name);
         Ok(Self::Column(known.unwrap_or_else(|| {
             columns.push(name.to_owned());
@@ -82,10 +82,11 @@ impl Node {
 impl Expr {
     pub fn parse(text: &str, table: &Table) -> Result<Self> {
         // Other tools' columns have names such as `val/loss`.
-        match table.find(text) {
-            Some(name) => Ok(Self { root: Node::Column(0), columns: vec![name.to_owned()], name: name.to_owned() }),
-            None => Ok(Self { name: text.trim().to_owned(), ..Self::bind(&syntax(text, table)?, table)? }),
+        if table.find(text).is_some() {
+            let name = table.resolve_whole(text)?.to_owned();
+            return Ok(Self { root: Node::Column(0), columns: vec![name.clone()], name });
         }
+        Ok(Self { name: text.trim().to_owned(), ..Self::bind(&syntax(text, table)?, table)? })
     }
 
     pub fn bind(syntax: &Syntax, table: &Table) -> Result<Self> {

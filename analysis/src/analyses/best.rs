@@ -9,9 +9,10 @@ use crate::expr::Expr;
 use crate::math::describe::mean;
 use crate::math::regression::knee;
 use crate::output::{Builder, Output};
-use crate::sample::{Cell, Metric, Selection, Tally};
+use crate::sample::{Cell, Metric, Selection, Tally, survival};
 use crate::table::Key;
-use crate::wording::count;
+use crate::table::conventions::SURVIVORS_BOUND;
+use crate::wording::{count, place};
 use crate::{PerSeed, Result, Scope, Table};
 
 /// The setting with the lowest mean, and the share of seeds that agree.
@@ -53,7 +54,14 @@ struct Choice<'a> {
     /// Seeds that lack a pick or a candidate that other seeds have.
     incomplete: usize,
     agreeing: usize,
+    /// Each cell's `measured_fraction`, or nothing if no episode ended early.
+    fractions: Vec<f64>,
+    /// What the survivors' figures alone would have picked, if that is another.
+    passed_over: Option<usize>,
 }
+
+/// A metric in each candidate of each group, and the `measured_fraction` behind it if early ends may flatter it.
+type Candidates = (Vec<Cell>, Option<Vec<Cell>>);
 
 impl Choice<'_> {
     fn n(&self) -> usize {
@@ -62,6 +70,11 @@ impl Choice<'_> {
 
     fn is_last(&self, pick: Option<usize>) -> bool {
         pick.is_some() && pick == self.last
+    }
+
+    /// Whether the pick itself lost steps to early ends.
+    fn is_cut_short(&self) -> bool {
+        self.overall.and_then(|pick| self.fractions.get(pick)).is_some_and(|&share| survival::falls_short(share, 1.0))
     }
 }
 
@@ -96,21 +109,52 @@ impl Best {
         (!values[0].is_nan()).then(|| values[1..].iter().take_while(stays).count())
     }
 
-    fn choose<'a>(&self, over: &Key, cells: &'a [Cell]) -> Choice<'a> {
+    /// `values`, with the worst possible one for each candidate that lost too many steps to win: more than the best
+    /// of the others, or in a scan, than the first.
+    fn without_flattered(&self, values: &[f64], fractions: &[f64]) -> Vec<f64> {
+        let mut rivals = values.iter().zip(fractions).filter(|(value, _)| !value.is_nan()).map(|(_, &share)| share);
+        let rival = if self.has_tolerance() { rivals.next() } else { rivals.reduce(f64::max) };
+        let rival = rival.filter(|_| !self.knee && !self.scope.survivors);
+        let worst = if self.highest { f64::NEG_INFINITY } else { f64::INFINITY };
+        let is_flattered = |at: usize| rival.is_some_and(|rival| survival::falls_short(fractions[at], rival));
+        (0..values.len()).map(|at| if is_flattered(at) && !values[at].is_nan() { worst } else { values[at] }).collect()
+    }
+
+    fn choices<'a>(&self, (cells, fractions): &'a Candidates, by: &[Key], over: &Key) -> Vec<Choice<'a>> {
+        let fractions = Cell::runs(fractions.as_deref().unwrap_or_default(), by);
+        let choose =
+            |(group, cells): (usize, &'a [Cell])| self.choose(over, cells, fractions.get(group).unwrap_or(&&[][..]));
+        Cell::runs(cells, by).into_par_iter().enumerate().map(choose).collect()
+    }
+
+    fn choose<'a>(&self, over: &Key, cells: &'a [Cell], fractions: &[Cell]) -> Choice<'a> {
         let feasible: Vec<usize> =
             (0..cells.len()).filter(|&at| cells[at].tally.infeasible < cells[at].tally.rows).collect();
         let settings: Vec<f64> =
             feasible.iter().map(|&at| over.value(cells[at].row).as_f64().unwrap_or(f64::NAN)).collect();
-        let pick = |values: &[f64]| {
+        let pick = |values: &[f64], fractions: &[f64]| {
+            let values = self.without_flattered(values, fractions);
             self.pick(&settings, &feasible.iter().map(|&at| values[at]).collect::<Vec<_>>()).map(|pick| feasible[pick])
         };
-        let means: Vec<f64> = cells.iter().map(|cell| mean(&cell.values())).collect();
-        let (last, overall) = (feasible.last().copied(), pick(&means));
-        let mut choice = Choice { cells, last, overall, by_seed: Vec::new(), incomplete: 0, agreeing: 0 };
+        let means: Vec<f64> = cells.iter().map(Cell::mean).collect();
+        let mean_fractions: Vec<f64> = fractions.iter().map(Cell::mean).collect();
+        let overall = pick(&means, &mean_fractions);
+        let mut choice = Choice {
+            cells,
+            last: feasible.last().copied(),
+            overall,
+            by_seed: Vec::new(),
+            incomplete: 0,
+            agreeing: 0,
+            fractions: mean_fractions,
+            passed_over: pick(&means, &[]).filter(|&flattered| Some(flattered) != overall),
+        };
         for seed in Cell::seeds_of(cells) {
-            let values: Vec<f64> =
-                cells.iter().map(|cell| cell.get(seed).map_or(f64::NAN, |seed| seed.value)).collect();
-            let pick = pick(&values);
+            let own = |cells: &[Cell]| -> Vec<f64> {
+                cells.iter().map(|cell| cell.get(seed).map_or(f64::NAN, |seed| seed.value)).collect()
+            };
+            let values = own(cells);
+            let pick = pick(&values, &own(fractions));
             // A seed in which the overall winner ties for the lead agrees with it.
             let agrees = |(own, overall): (usize, usize)| {
                 own == overall || (!self.has_tolerance() && !self.knee && values[own] == values[overall])
@@ -123,7 +167,7 @@ impl Best {
         choice
     }
 
-    fn prepare<'a>(&'a self, table: &'a Table) -> Result<(Selection<'a>, [Vec<Key>; 2], Vec<Cell>)> {
+    fn prepare<'a>(&'a self, table: &'a Table) -> Result<(Selection<'a>, [Vec<Key>; 2], Candidates)> {
         let (expr, over) = (Expr::parse(&self.metric, table)?, table.factors(&self.over)?);
         if over.is_empty() || ((self.has_tolerance() || self.knee) && over.len() > 1) {
             refuse!("--over takes the parameters to choose, and only one with --within, --within-ratio or --knee");
@@ -135,20 +179,58 @@ impl Best {
         let mut selection = Selection::new(table, &self.scope)?;
         let by = selection.by(&over, expr.as_column().as_slice())?;
         refuse_unequal_budgets(&selection, &expr, &by, &over)?;
-        let cells = selection.cells(&Metric::new(&selection, &expr)?, &by, &over);
-        Ok((selection, [by, over], cells))
+        let metric = Metric::new(&selection, &expr)?;
+        // A knee is no contest, but early ends can make one.
+        let candidates = match self.knee {
+            true => (selection.cells(&metric, &by, &over), None),
+            false => selection.ranked_cells(&metric, &by, &over),
+        };
+        Ok((selection, [by, over], candidates))
+    }
+
+    /// Says which candidate lost how many steps, in the groups in which that changed the pick or flatters it.
+    fn survivors_notes(&self, table: &Table, choices: &[Choice], by: &[Key], over: &[Key]) -> Vec<String> {
+        let loss = |choice: &Choice, at: usize| {
+            format!("{}{}", survival::lost(choice.fractions[at]), place(over, choice.cells[at].row))
+        };
+        let groups = |some: usize, first: &Choice| {
+            let example = if by.is_empty() { String::new() } else { format!(", as{}", place(by, first.cells[0].row)) };
+            format!("{some} of {}{example}", count(choices.len(), "group"))
+        };
+        let mut notes = Vec::new();
+        let changed: Vec<_> = choices.iter().filter_map(|it| Some((it, it.passed_over?, it.overall?))).collect();
+        if let Some(&(choice, flattered, pick)) = changed.first() {
+            notes.push(format!(
+                "Passed over in {}: early ends took {}, and {}. A candidate that lost more of its steps cannot win on {}, \
+                 which covers the survivors alone; {}.",
+                groups(changed.len(), choice),
+                loss(choice, flattered),
+                loss(choice, pick),
+                self.metric,
+                survival::advice(table, &self.metric)
+            ));
+        }
+        let short: Vec<_> =
+            choices.iter().filter(|it| it.is_cut_short()).filter_map(|it| Some((it, it.overall?))).collect();
+        if let Some(&(choice, pick)) = short.first() {
+            notes.push(format!(
+                "The pick lost steps to early ends in {}: {}. Its mean covers the survivors alone.",
+                groups(short.len(), choice),
+                loss(choice, pick)
+            ));
+        }
+        notes
     }
 }
 
 impl Analysis for Best {
     fn run(&self, table: &Table) -> Result<Output> {
-        let (mut selection, [by, over], cells) = self.prepare(table)?;
+        let (mut selection, [by, over], candidates) = self.prepare(table)?;
         let rival =
             self.against.as_ref().map(|metric| Metric::new(&selection, &Expr::parse(metric, table)?)).transpose()?;
-        let rival_cells = rival.map(|metric| selection.cells(&metric, &by, &over)).unwrap_or_default();
-        let choices =
-            |cells| Cell::runs(cells, &by).par_iter().map(|cells| self.choose(&over[0], cells)).collect::<Vec<_>>();
-        let (own, rival) = (choices(&cells), choices(&rival_cells));
+        let rival_candidates = rival.map(|metric| selection.ranked_cells(&metric, &by, &over)).unwrap_or_default();
+        let own = self.choices(&candidates, &by, &over[0]);
+        let rival = self.choices(&rival_candidates, &by, &over[0]);
         let code = |key: &Key, choice: &Choice| choice.overall.map(|pick| key.codes[choice.cells[pick].row as usize]);
 
         let groups: Vec<usize> = (0..own.len()).collect();
@@ -162,6 +244,18 @@ impl Analysis for Best {
             .count("n", |&g| own[g].n())
             .float("agreement", |&g| own[g].agreeing as f64 / own[g].n() as f64);
         let mut notes = selection.notes;
+        notes.extend(self.survivors_notes(table, &own, &by, &over));
+        let higher_is_better = survival::higher_is_better(&Expr::parse(&self.metric, table)?, table)?;
+        if table.find(&self.metric).is_some() && higher_is_better && !self.highest && !self.knee {
+            notes.push(format!(
+                "A higher {} is the better one, but this takes lower as better; add --highest.",
+                self.metric
+            ));
+        }
+        builder.flag("passed_over", |&g| own[g].passed_over.is_some()).if_any();
+        let bound =
+            |&g: &usize| (own[g].is_cut_short() && !self.scope.survivors).then(|| survival::bound(!higher_is_better));
+        builder.text(SURVIVORS_BOUND, bound).for_scripts();
         if let groups @ 1.. = own.iter().filter(|choice| choice.overall.is_none()).count() {
             notes.push(format!("In {} too few candidates have a value, so there is no pick.", count(groups, "group")));
         }
@@ -175,7 +269,7 @@ impl Analysis for Best {
             }
         }
         let off_log_axes = |cell: &&Cell| !(mean(&cell.values()) > 0.0 && over[0].value(cell.row).as_f64() > Some(0.0));
-        if let points @ 1.. = cells.iter().filter(|_| self.knee).filter(off_log_axes).count() {
+        if let points @ 1.. = candidates.0.iter().filter(|_| self.knee).filter(off_log_axes).count() {
             notes.push(format!(
                 "Left off the log axes for not being positive: {}. A knee needs three.",
                 count(points, "point")
@@ -212,7 +306,7 @@ impl Analysis for Best {
     }
 
     fn per_seed(&self, table: &Table, name: Option<&str>) -> Result<PerSeed> {
-        let (selection, [by, over], cells) = self.prepare(table)?;
+        let (mut selection, [by, over], candidates) = self.prepare(table)?;
         let [over] = &over[..] else {
             refuse!("per-seed values are single numbers, so --over takes one parameter here")
         };
@@ -222,8 +316,10 @@ impl Analysis for Best {
                 over.name
             )
         };
+        let choices = self.choices(&candidates, &by, over);
+        selection.notes.extend(self.survivors_notes(table, &choices, &by, std::slice::from_ref(over)));
         let mut rows = Vec::new();
-        for choice in Cell::runs(&cells, &by).into_iter().map(|cells| self.choose(over, cells)) {
+        for choice in choices {
             rows.extend(choice.by_seed.iter().map(|&(seed, pick)| SeedRow {
                 row: choice.cells[0].row,
                 seed,

@@ -3,37 +3,36 @@
 use crate::Result;
 use crate::error::refuse;
 use crate::expr::Expr;
-use crate::math::describe::mean;
 use crate::sample::{Cell, Selection};
 use crate::table::Key;
-use crate::table::conventions::{DELIVERY_RATE, POLICY};
+use crate::table::conventions::{self, BUDGETS, POLICY};
 use crate::wording::rounded;
 
-/// Policies whose mean delivery rates differ by more than this factor are not on the same budget.
-const SAME_BUDGET: f64 = 1.05;
+/// Policies whose mean budgets differ by more than this factor are not on the same budget.
+pub(super) const SAME_BUDGET: f64 = 1.05;
 
 /// Refuses to rank the values of `own` by `metric` within the groups of `by`, if they are policies at unequal budgets.
 pub(super) fn refuse_unequal_budgets(selection: &Selection, metric: &Expr, by: &[Key], own: &[Key]) -> Result<()> {
-    let (Some(policy), Some(budget)) = (selection.table.optional_factor(POLICY)?, selection.table.find(DELIVERY_RATE))
+    let (Some(policy), Some(budget)) = (selection.table.optional_factor(POLICY)?, conventions::budget(selection.table))
     else {
         return Ok(());
     };
     let ranks_policies = selection.varies(&policy)
         && by.iter().all(|key| key.name != policy.name)
         && own.iter().any(|key| selection.is_fixed_by(&policy, key));
-    if !ranks_policies || metric.as_column() == Some(budget) {
+    if !ranks_policies || metric.as_column().is_some_and(|name| BUDGETS.contains(&name)) {
         return Ok(());
     }
-    let advice = "use `compare` with --at-equal delivery_rate --along P,Q, where P and Q set each policy's rate";
+    let advice = format!("use `compare` with --at-equal {budget} --along P,Q, where P and Q set each policy's rate");
     let (budgets, mut compared) = (selection.beside([by, own], budget)?, false);
     for cells in Cell::runs(&budgets, by) {
-        let mut rates: Vec<f64> = cells.iter().map(|cell| mean(&cell.values())).filter(|rate| !rate.is_nan()).collect();
+        let mut rates: Vec<f64> = cells.iter().map(Cell::mean).filter(|rate| !rate.is_nan()).collect();
         rates.sort_by(f64::total_cmp);
         let [least, .., most] = rates[..] else { continue };
         compared = true;
         if most > least * SAME_BUDGET {
             let [least, most] = [least, most].map(|rate| rounded(rate, 3));
-            refuse!("the policies have different budgets (delivery_rate {least} and {most}); {advice}");
+            refuse!("the policies have different budgets ({budget} {least} and {most}); {advice}");
         }
     }
     if !compared {

@@ -7,9 +7,10 @@ use crate::expr::Expr;
 use crate::math::describe::{self, Order};
 use crate::math::{bootstrap, interval};
 use crate::output::{Builder, Output};
-use crate::sample::{Cell, Metric, Selection, Summaries, Tally};
+use crate::sample::{Cell, Metric, Selection, Summaries, Tally, survival};
 use crate::table::Key;
-use crate::wording::count;
+use crate::table::conventions::{MEASURED_FRACTION, SURVIVORS_BOUND};
+use crate::wording::{count, place};
 use crate::{PerSeed, Result, Scope, Table};
 
 /// Mean, spread and 95% interval of a metric over seeds.
@@ -82,6 +83,19 @@ fn median_interval(cell: &Cell) -> [[f64; 2]; 2] {
     [interval::median_with_interval(cell.values(), interval::LOG).1, range]
 }
 
+/// A row for each seed of each group, with its value in each of some metrics over the same groups.
+fn seed_rows<const N: usize>(metrics: [&[Cell]; N]) -> Vec<SeedRow<N>> {
+    let mut rows = Vec::new();
+    for (group, cell) in metrics[0].iter().enumerate() {
+        for (index, seed) in cell.seeds.iter().enumerate() {
+            let own = metrics.map(|cells| cells[group].seeds[index]);
+            let values = own.map(|own| own.value);
+            rows.push(SeedRow { row: cell.row, seed: seed.seed, values, censored: own.map(|own| own.censored) });
+        }
+    }
+    rows
+}
+
 impl Analysis for Stats {
     fn run(&self, table: &Table) -> Result<Output> {
         let (mut selection, expr, by) = self.prepare(table)?;
@@ -123,9 +137,31 @@ impl Analysis for Stats {
                 .flag("mean_is_lower_bound", |&g| rows[g].is_lower_bound)
                 .if_any();
         }
+        let fractions: Vec<f64> = selection.survival(&metric, &by, &[]).iter().flatten().map(Cell::mean).collect();
+        let is_short =
+            |&g: &usize| fractions.get(g).is_some_and(|&share| rows[g].n > 0 && survival::falls_short(share, 1.0));
+        let short: Vec<usize> = groups.iter().copied().filter(is_short).collect();
+        let is_bound = !short.is_empty() && !self.scope.survivors && self.scope.reduce.is_location();
+        let bound = is_bound
+            .then(|| survival::higher_is_better(&expr, table))
+            .transpose()?
+            .map(|is_high| survival::bound(!is_high));
+        builder.float("lost", |g| if is_short(g) { 1.0 - fractions[*g] } else { f64::NAN }).if_any();
+        builder.text(SURVIVORS_BOUND, |g| bound.clone().filter(|_| is_short(g))).for_scripts();
         Tally::columns(&mut builder, |&g| rows[g].tally);
 
-        selection.note_tally(rows.iter().map(|row| row.tally).sum(), &metric, &by);
+        selection.note_rows(rows.iter().map(|row| row.tally).sum(), &metric, &by);
+        if let Some(&worst) = short.iter().min_by(|&&a, &&b| fractions[a].total_cmp(&fractions[b])) {
+            selection.notes.push(format!(
+                "Cut short by early ends: {} of {}, with up to {} of the steps lost{}. {} covers the survivors alone, \
+                 and may look better than it is.",
+                short.len(),
+                count(rows.len(), "group"),
+                survival::lost(fractions[worst]),
+                place(&by, rows[worst].row),
+                metric.name
+            ));
+        }
         if let bounded @ 1.. = rows.iter().filter(|row| row.is_lower_bound).count() {
             selection.notes.push(format!(
                 "In {} the mean is a lower bound, and so may the median and iqm be. km_median allows for censoring, and is null if \
@@ -139,7 +175,7 @@ impl Analysis for Stats {
         if let skewed @ 1.. = rows.par_iter().filter(is_skewed).count() {
             selection.notes.push(format!(
                 "In {} every seed is positive but the interval is not: a few seeds dominate the mean, and the \
- interval cannot be trusted. Look at the median, or at ln({}).",
+                 interval cannot be trusted. Look at the median, or at ln({}).",
                 count(skewed, "group"),
                 metric.name
             ));
@@ -159,12 +195,18 @@ impl Analysis for Stats {
 
     fn per_seed(&self, table: &Table, name: Option<&str>) -> Result<PerSeed> {
         let (mut selection, expr, by) = self.prepare(table)?;
-        let cells = selection.cells(&Metric::new(&selection, &expr)?, &by, &[]);
-        let seeds = cells.iter().flat_map(|cell| cell.seeds.iter().map(|seed| (cell.row, seed)));
-        let rows: Vec<_> =
-            seeds.map(|(row, s)| SeedRow { row, seed: s.seed, values: [s.value], censored: [s.censored] }).collect();
+        let metric = Metric::new(&selection, &expr)?;
+        let cells = selection.cells(&metric, &by, &[]);
         let column = table.find(&self.metric).filter(|name| by.iter().all(|key| key.name != *name));
-        per_seed_table(&selection, &by, [name.or(column).unwrap_or("value")], &rows)
+        let name = name.or(column).unwrap_or("value");
+        // The next analysis must still be able to tell that these are figures of the survivors.
+        let carries = !self.scope.survivors && self.scope.reduce.is_location();
+        match selection.survival(&metric, &by, &[]).filter(|_| carries) {
+            Some(fractions) => {
+                per_seed_table(&selection, &by, [name, MEASURED_FRACTION], &seed_rows([&cells, &fractions]))
+            }
+            None => per_seed_table(&selection, &by, [name], &seed_rows([&cells])),
+        }
     }
 
     fn scope(&self) -> &Scope {

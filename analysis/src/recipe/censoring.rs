@@ -1,9 +1,10 @@
-//! Where the true value of an output's field can lie, if censored rows went into it.
+//! Where the true value of an output's field can lie, if censored rows or the survivors alone went into it.
 
+use crate::table::conventions::SURVIVORS_BOUND;
 use crate::{Result, Table};
 
 /// Fields that count rows, or that allow for censoring themselves.
-const EXACT: [&str; 18] = [
+const EXACT: [&str; 23] = [
     "n",
     "points",
     "not_ok",
@@ -22,7 +23,52 @@ const EXACT: [&str; 18] = [
     "mean_is_lower_bound",
     "median_is_lower_bound",
     "undefined",
+    "withheld",
+    "passed_over",
+    "lost",
+    "lost_v1",
+    "lost_v2",
 ];
+
+/// Fields that rise with a metric's values, or with those of V2 against V1.
+const LOCATIONS: [&str; 16] = [
+    "mean",
+    "ci_low",
+    "ci_high",
+    "median",
+    "median_ci_low",
+    "median_ci_high",
+    "iqm",
+    "iqm_ci_low",
+    "iqm_ci_high",
+    "min",
+    "max",
+    "km_median",
+    "median_ratio",
+    "ratio_ci_low",
+    "ratio_ci_high",
+    "median_diff",
+];
+
+/// Whether `field` only says what was left out or lost, and so means something in a row that has no result.
+pub(super) fn is_tally(field: &str) -> bool {
+    EXACT.contains(&field) && field != "below_one"
+}
+
+/// `ranges`, opened on the side on which `field` would lie if the episodes that ended early counted in it.
+pub(super) fn with_survivors(output: &Table, field: &str, mut ranges: Vec<[f64; 2]>) -> Result<Vec<[f64; 2]>> {
+    let Some(bounds) = output.optional_factor(SURVIVORS_BOUND)?.filter(|_| LOCATIONS.contains(&field)) else {
+        return Ok(ranges);
+    };
+    for (row, [least, most]) in (0..).zip(&mut ranges) {
+        match bounds.label(row).as_str() {
+            "lower" => *most = f64::INFINITY,
+            "upper" => *least = f64::NEG_INFINITY,
+            _ => {}
+        }
+    }
+    Ok(ranges)
+}
 
 /// The least and the most that `field` can be, in each row of what `command` gave.
 pub(super) fn ranges(command: &str, output: &Table, field: &str) -> Result<Vec<[f64; 2]>> {

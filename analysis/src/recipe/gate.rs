@@ -172,14 +172,20 @@ impl Gate {
         };
         let interval = [column(&format!("{prefix}ci_low"))?, column(&format!("{prefix}ci_high"))?];
         let ranges = censoring::ranges(self.command, &output, field)?;
+        let of_all_episodes = censoring::with_survivors(&output, field, ranges.clone())?;
+        let withheld = column("withheld")?;
         let keys =
             output.factors(&output.names().take_while(|name| !["n", "mean"].contains(name)).collect::<Vec<_>>())?;
 
         let judge = |row: usize, expected: f64| {
             let (value, limit) = (values[row], self.own.target.limit(expected));
-            let outcome = limit.judge_range(ranges[row]).filter(|_| !value.is_nan());
-            let obstacle =
-                outcome.is_none().then_some(if value.is_nan() { "is null" } else { "rests on censored values" });
+            let is_withheld = withheld.as_ref().is_some_and(|seeds| seeds[row] > 0.0) && !censoring::is_tally(field);
+            let outcome = limit.judge_range(of_all_episodes[row]).filter(|_| !value.is_nan() && !is_withheld);
+            let obstacle = outcome.is_none().then(|| match limit.judge_range(ranges[row]) {
+                _ if value.is_nan() && !is_withheld => "is null",
+                None if !is_withheld => "rests on censored values",
+                _ => "rests on the survivors alone",
+            });
             Row {
                 at: conditions(&keys, row as u32),
                 outcome: outcome.unwrap_or(Outcome::NotEvaluable),

@@ -1,15 +1,14 @@
 //! Which columns are parameters, which of them vary, and which merely follow others: the default `--by`.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rayon::prelude::*;
 
 use super::{Grouping, Selection};
 use crate::Result;
 use crate::error::refuse;
-use crate::table::conventions::{ARM, BOOKKEEPING, CELL_ID, CENSORED, MEASURED_FRACTION, POLICY, SEED};
+use crate::table::conventions::{self, ARM, BOOKKEEPING, CELL_ID, CENSORED, MEASURED_FRACTION, POLICY, SEED};
 use crate::table::{Factor, Key, Value};
 use crate::wording::list;
 
@@ -30,14 +29,23 @@ impl Design {
     }
 
     /// The keys that are left when, in the order of `dispensable`, each is removed if the rest tell the rows apart.
-    fn essential(&self, dispensable: impl IntoIterator<Item = usize>) -> Vec<usize> {
-        let mut kept: Vec<usize> = (0..self.0.len()).collect();
-        for key in dispensable {
-            if self.combinations(kept.iter().copied().filter(|&other| other != key)) == self.0[0].codes.len() {
-                kept.retain(|&other| other != key);
+    fn essential(&self, dispensable: impl IntoIterator<Item = usize>) -> BTreeSet<usize> {
+        let mut kept = (0..self.0.len()).collect();
+        self.remove_needless(&dispensable.into_iter().collect::<Vec<_>>(), &mut kept);
+        kept
+    }
+
+    /// If a run of keys can go as a whole, each can in its turn. Halving spares a wide table a test for every key.
+    fn remove_needless(&self, run: &[usize], kept: &mut BTreeSet<usize>) {
+        run.iter().for_each(|key| _ = kept.remove(key));
+        if self.combinations(kept.iter().copied()) < self.0[0].codes.len() {
+            kept.extend(run);
+            if run.len() > 1 {
+                let (first, second) = run.split_at(run.len() / 2);
+                self.remove_needless(first, kept);
+                self.remove_needless(second, kept);
             }
         }
-        kept
     }
 }
 
@@ -65,15 +73,19 @@ impl Selection<'_> {
     /// and the other columns whose values recur.
     fn infer_parameters(&self, measured: &[&str]) -> Result<(Vec<String>, Vec<String>)> {
         let table = self.table;
+        let status = conventions::status(table)?;
+        let is_status = |name: &str| status.as_ref().is_some_and(|status| status.name == name);
         let mut names = Vec::new();
-        for name in table.names().filter(|name| *name != self.unit.name && !measured.contains(name)) {
+        for name in table.names().filter(|name| *name != self.unit.name && !measured.contains(name) && !is_status(name))
+        {
             let plain = name.to_lowercase();
             let is_continuous = || -> Result<bool> {
                 let levels = table.head(name, GLANCE)?.levels;
                 Ok(levels.iter().filter(|level| matches!(level, Value::Float(_))).count() > GLANCE / 2)
             };
-            let describes_row =
-                BOOKKEEPING.contains(&plain.as_str()) || plain.ends_with(CENSORED) || plain == MEASURED_FRACTION;
+            let describes_row = BOOKKEEPING.contains(&plain.as_str())
+                || plain.ends_with(CENSORED)
+                || plain.ends_with(MEASURED_FRACTION);
             if !describes_row && !is_row_number(name) && (table.rows() < GLANCE || !is_continuous()?) {
                 names.push(name);
             }
@@ -109,7 +121,12 @@ impl Selection<'_> {
     }
 
     pub fn varies(&self, key: &Factor) -> bool {
-        let mut codes = key.codes.iter().enumerate().filter(|(row, _)| self.keeps(*row)).map(|(_, code)| code);
+        self.varies_where(key, |_| true)
+    }
+
+    /// Whether `key` varies over the selected rows that `counts` accepts.
+    fn varies_where(&self, key: &Factor, counts: impl Fn(usize) -> bool) -> bool {
+        let mut codes = (0..key.codes.len()).filter(|&row| self.keeps(row) && counts(row)).map(|row| key.codes[row]);
         key.levels.len() > 1 && codes.next().is_some_and(|first| codes.any(|code| code != first))
     }
 
@@ -141,8 +158,19 @@ impl Selection<'_> {
                 |row: usize| key.value(row as u32).is_null() || key.value(row as u32) == leader.value(row as u32);
             (0..key.codes.len()).into_par_iter().all(|row| !self.keeps(row) || same(row))
         };
-        others.iter().any(|leader| key.name.ends_with(&format!("_{}", leader.name)) && equals(leader))
+        let endings = key.name.match_indices('_').filter_map(|(at, _)| self.table.find(&key.name[at + 1..]));
+        endings.filter_map(|name| others.iter().find(|leader| leader.name == name)).any(equals)
             || (key.name.contains(SEED) && self.has_seeds() && self.is_fixed_by(key, &self.unit))
+            || self.only_follows_switch(key)
+    }
+
+    /// Whether `key` has one value wherever it has an effect, and differs only where another parameter turns it off.
+    fn only_follows_switch(&self, key: &Factor) -> bool {
+        let Some(Ok(switch)) = conventions::switch_of(&key.name).map(|name| self.table.factor(name)) else {
+            return false;
+        };
+        let is_on = |row: usize| *switch.value(row as u32) != Value::Int(0);
+        !self.varies_where(key, is_on) && self.is_fixed_by(key, &switch)
     }
 
     /// Listed parameters that may vary, as far as the footer tells.
@@ -210,8 +238,28 @@ impl Selection<'_> {
         Ok(Some(keys))
     }
 
+    /// Notes the parameters that copy `leader` and so change more than it says, as `train_wind_amp` does the model.
+    fn note_followers(&mut self, leader: &Key) -> Result<()> {
+        let ending = format!("_{}", leader.name);
+        for name in self.table.names().filter(|name| name.ends_with(&ending)) {
+            let Some((what, used)) = conventions::changed_by(name) else { continue };
+            let used = used.map(|name| self.table.optional_factor(name)).transpose()?.flatten();
+            let follower = self.table.tentative_factor(name)?;
+            let is_set = |row: usize| used.iter().chain([&follower]).all(|key| !key.value(row as u32).is_null());
+            if self.varies_where(&follower, is_set) && self.is_copy(&follower, std::slice::from_ref(leader)) {
+                let leader = &leader.name;
+                self.note(format!(
+                    "{name} follows {leader}, so a change of {leader} changes {what} too. To hold that fixed, set \
+                     {name} in the grid."
+                ));
+            }
+        }
+        Ok(())
+    }
+
     /// The parameters that name the output's rows, when the analysis itself runs over those in `own`.
     pub fn by(&mut self, own: &[Key], measured: &[&str]) -> Result<Vec<Key>> {
+        own.iter().try_for_each(|key| self.note_followers(key))?;
         let is_own = |key: &Key| own.iter().any(|own| own.name == key.name);
         if let Some(by) = self.explicit_by()? {
             if let Some(key) = by.iter().find(|key| is_own(key)) {
@@ -226,8 +274,9 @@ impl Selection<'_> {
             let (free, mut following) = self.free_and_following(&by, own);
             let groups = self.group(&free, &[]).len();
             following.retain(|key| self.group(&free, std::slice::from_ref(key)).len() > groups);
+            let names: BTreeSet<&str> = following.iter().map(|key| key.name.as_str()).collect();
+            by.retain(|key| !names.contains(key.name.as_str()));
             for key in &following {
-                by.retain(|kept| !Arc::ptr_eq(kept, key));
                 // One that is merely unused on one side has no effect to tell apart.
                 if key.name != ARM && key.levels.iter().filter(|level| !level.is_null()).count() > 1 {
                     let own = list(own.iter().map(|own| &own.name));

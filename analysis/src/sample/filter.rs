@@ -114,7 +114,7 @@ impl<'a> Filter<'a> {
 
     /// `column=V1,V2` or `column!=V1,V2`.
     fn among(&mut self, column: &str, op: BinaryOp, values: &str) -> Result<Truths> {
-        let factor = self.table.factor(column)?;
+        let factor = self.table.factor(self.table.resolve_whole(column)?)?;
         let values = if self.has_value(column, values)? { vec![values.to_owned()] } else { split_record(values) };
         let mut listed = vec![false; factor.levels.len()];
         for value in &values {

@@ -125,6 +125,11 @@ impl<'a> Sample<'a> {
         Self { grouping, stretches, seeds: selection.unit.levels.len(), reduce: selection.scope.reduce }
     }
 
+    /// The same rows, combined within a seed by `reduce` whatever the scope says.
+    pub(super) fn reduced_by(self, reduce: Reduce) -> Self {
+        Self { reduce, ..self }
+    }
+
     /// Replaces `rows` by those of a group, in order of seed and then of row.
     pub fn rows(&self, group: usize, rows: &mut Vec<Entry>) {
         let slices =

@@ -3,11 +3,11 @@
 use std::ops::BitOr;
 use std::sync::Arc;
 
-use super::Selection;
+use super::{Selection, survival};
 use crate::Result;
 use crate::expr::Expr;
 use crate::table::Key;
-use crate::table::conventions::{self, FULLY_MEASURED, INFEASIBLE, MEASURED_FRACTION, MODEL_ID, STATUS, STATUSES};
+use crate::table::conventions::{self, INFEASIBLE, MODEL_ID, STATUSES};
 use crate::wording::list;
 
 /// What is special about a row: any of the constants.
@@ -51,20 +51,29 @@ enum Truth {
     Below,
 }
 
+#[derive(Default)]
 pub(crate) struct Metric {
     pub name: String,
     pub(super) values: Arc<Vec<f64>>,
     /// Columns whose levels give a row a state.
     marks: Vec<(Key, Vec<State>)>,
-    measured_fraction: Option<Arc<Vec<f64>>>,
+    /// For a metric of the survivors alone, the share of each row's steps that it covers.
+    pub(super) measured_fraction: Option<Arc<Vec<f64>>>,
     censoring: Option<Vec<Truth>>,
-    pub(super) outlives_failure: bool,
+    pub outlives_failure: bool,
+    /// Whether it depends on what happened on the link.
+    pub(super) is_measured: bool,
     pub(super) caveat: Option<String>,
 }
 
 impl Metric {
     pub fn new(selection: &Selection, expr: &Expr) -> Result<Self> {
         Self::with_values(selection, expr, || expr.evaluate(selection.table))
+    }
+
+    /// Numbers that count in every row that has one.
+    pub(super) fn plain(name: &str, values: Arc<Vec<f64>>) -> Self {
+        Self { name: name.to_owned(), values, ..Self::default() }
     }
 
     /// A metric that cannot be censored, and whose values the caller reads itself and hands to [`Self::judge`].
@@ -78,9 +87,9 @@ impl Metric {
         values: impl FnOnce() -> Result<Arc<Vec<f64>>> + Send,
     ) -> Result<Self> {
         let table = selection.table;
-        let fraction = || table.find(MEASURED_FRACTION).map(|name| table.numbers(name)).transpose();
+        let fraction = || survival::fractions(expr, table);
         let marking =
-            || Ok::<_, crate::Error>((table.optional_factor(STATUS)?, table.optional_factor(MODEL_ID)?, fraction()?));
+            || Ok::<_, crate::Error>((conventions::status(table)?, table.optional_factor(MODEL_ID)?, fraction()?));
         let (values, marking) = rayon::join(values, marking);
         let (values, (status, model, measured_fraction)) = (values?, marking?);
 
@@ -104,20 +113,30 @@ impl Metric {
             (model, states)
         }));
         marks.retain(|(_, states): &(Key, Vec<State>)| states.iter().any(|state| *state != State::default()));
+        let measured: Vec<&String> = expr.columns.iter().filter(|name| conventions::is_measured(table, name)).collect();
         Ok(Self {
             name: expr.name.clone(),
             censoring: censoring(selection, expr, &values)?,
             values,
             marks,
             measured_fraction,
-            outlives_failure: !expr.columns.is_empty()
-                && expr.columns.iter().all(|column| conventions::outlives_failure(column)),
+            outlives_failure: !measured.is_empty()
+                && measured.iter().all(|column| conventions::outlives_failure(table, column)),
+            is_measured: !measured.is_empty(),
             caveat,
         })
     }
 
     pub fn can_be_censored(&self) -> bool {
         self.censoring.is_some()
+    }
+
+    /// The rows that have no value because their cell failed, although its setting can exist.
+    pub(super) fn lost_to_failure(&self, rows: usize) -> impl Iterator<Item = usize> {
+        (0..if self.marks.is_empty() { 0 } else { rows }).filter(|&row| {
+            let (value, state) = self.judge(row, self.values.get(row).copied().unwrap_or_default());
+            value.is_nan() && state.has(State::NOT_OK) && !state.has(State::INFEASIBLE)
+        })
     }
 
     /// The value in a row, NaN if the row cannot be used, and the row's state.
@@ -137,8 +156,7 @@ impl Metric {
         } else if !value.is_finite() {
             return (f64::NAN, State::MISSING | State::CENSORED.when(truth != Truth::Here));
         }
-        let cut_short = !self.outlives_failure
-            && self.measured_fraction.as_ref().is_some_and(|fraction| fraction[row] < FULLY_MEASURED);
+        let cut_short = self.measured_fraction.as_ref().is_some_and(|shares| survival::falls_short(shares[row], 1.0));
         let state = marked | State::CENSORED.when(truth != Truth::Here) | State::CUT_SHORT.when(cut_short);
         (if truth == Truth::Below { f64::NAN } else { value }, state)
     }

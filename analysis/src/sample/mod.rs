@@ -11,6 +11,8 @@ mod held;
 mod metric;
 mod reduce;
 mod scope;
+pub(crate) mod survival;
+mod symptoms;
 mod tally;
 mod totals;
 

@@ -28,6 +28,9 @@ pub struct Scope {
     /// How a seed's rows in one group are combined: mean, median, min, max, sd, cv, q90 and the like
     #[arg(long, value_name = "HOW", default_value_t)]
     pub reduce: Reduce,
+    /// Judge a metric of the surviving episodes as it is, even where failing early flatters it
+    #[arg(long)]
+    pub survivors: bool,
 }
 
 /// The rows of a table that an analysis looks at, and the notes that it has gathered so far.

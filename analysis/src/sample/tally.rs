@@ -7,7 +7,7 @@ use std::ops::Add;
 use super::{Metric, Selection, State};
 use crate::output::Builder;
 use crate::table::Key;
-use crate::table::conventions::{FULLY_MEASURED, STATUS};
+use crate::table::conventions::{self, FULLY_MEASURED};
 use crate::wording::{count, list};
 
 /// How many rows are in each state.
@@ -75,6 +75,27 @@ impl Sum for Tally {
 impl Selection<'_> {
     /// Puts `total` into words. `keys` are the parameters that were held fixed within a seed.
     pub fn note_tally(&mut self, total: Tally, metric: &Metric, keys: &[Key]) {
+        self.note_rows(total, metric, keys);
+        if total.cut_short > 0 {
+            self.note(format!(
+                "Cut short by escapes (measured_fraction under {FULLY_MEASURED}): {} of {}. {} covers only the steps \
+                 before them, and may look better than it is.",
+                total.cut_short,
+                count(total.rows, "row"),
+                metric.name
+            ));
+        }
+    }
+
+    /// Adds a note, unless it has been made.
+    pub fn note(&mut self, note: String) {
+        if !self.notes.contains(&note) {
+            self.notes.push(note);
+        }
+    }
+
+    /// Like [`Self::note_tally`], without the rows that were cut short.
+    pub fn note_rows(&mut self, total: Tally, metric: &Metric, keys: &[Key]) {
         let (name, of_all) = (&metric.name, |some: u32| format!("{some} of {}", count(total.rows, "row")));
         let mut notes: Vec<String> = metric.caveat.iter().cloned().collect();
         if total.combined > 0 {
@@ -96,13 +117,6 @@ impl Selection<'_> {
         if total.censored > 0 {
             notes.push(format!("{name} is censored (only a bound is known) in {}.", of_all(total.censored)));
         }
-        if total.cut_short > 0 {
-            let rows = of_all(total.cut_short);
-            notes.push(format!(
-                "Cut short by escapes (measured_fraction under {FULLY_MEASURED}): {rows}. They are used, and may look \
-                 better than they are."
-            ));
-        }
         if total.shared_model > 0 {
             let seeds = if total.shared_model + total.not_ok + total.missing >= total.rows {
                 "All seeds share one model".to_owned()
@@ -111,8 +125,8 @@ impl Selection<'_> {
             };
             notes.push(format!("{seeds}, so their spread leaves out the variation of training."));
         }
-        notes.retain(|note| !self.notes.contains(note));
-        self.notes.extend(notes);
+        notes.extend(self.symptoms(metric, keys));
+        notes.into_iter().for_each(|note| self.note(note));
     }
 
     /// The parameters outside `keys` that vary over the selected rows.
@@ -129,7 +143,7 @@ impl Selection<'_> {
 
     /// "2 diverged, 1 infeasible".
     fn failures(&self, metric: &Metric) -> String {
-        let Ok(status) = self.table.factor(STATUS) else { return String::new() };
+        let Ok(Some(status)) = conventions::status(self.table) else { return String::new() };
         let mut counts = BTreeMap::new();
         for row in (0..self.table.rows()).filter(|&row| self.keeps(row) && metric.judge(row, 1.0).1.has(State::NOT_OK))
         {

@@ -1,19 +1,19 @@
 //! CSV files as pandas, R and spreadsheets save them.
 //!
-//! The delimiter and the header line are worked out from the top of the file. A column is numeric if all its cells
-//! are; otherwise it is text, and using it as a number is an error that names the cell.
+//! A column is numeric if all its cells are; otherwise it is text, and using it as a number is an error that names the
+//! cell.
 
 use std::path::Path;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, BooleanArray, Float64Array, Int64Array, StringArray, StringBuilder};
-use csv::{ReaderBuilder, StringRecord};
+use arrow::array::{ArrayRef, BooleanArray, Float64Array, Int64Array, StringArray};
+use csv::ReaderBuilder;
 use rayon::prelude::*;
 
+use super::layout::Layout;
 use super::source::Source;
 use super::spelling::Spelling;
 use super::{About, Table, conventions};
-use crate::output::FORMULA_STARTS;
 use crate::{Error, Result};
 
 /// How the usual writers spell a missing number.
@@ -23,7 +23,7 @@ const MISSING: [&str; 14] = [
 
 const PIECE_BYTES: usize = 4 << 20;
 
-fn records(text: &str, delimiter: u8) -> csv::Reader<&[u8]> {
+pub(super) fn records(text: &str, delimiter: u8) -> csv::Reader<&[u8]> {
     ReaderBuilder::new().delimiter(delimiter).has_headers(false).flexible(true).from_reader(text.as_bytes())
 }
 
@@ -39,86 +39,6 @@ pub(crate) fn split_record(text: &str) -> Vec<String> {
 pub(crate) fn join_record(values: [&str; 2]) -> String {
     let quoted = |value: &str| format!("\"{}\"", value.replace('"', "\"\""));
     values.map(|value| if value.contains([',', '"', '\n']) { quoted(value) } else { value.to_owned() }).join(",")
-}
-
-fn filled(record: &StringRecord) -> usize {
-    record.iter().filter(|cell| !cell.trim().is_empty()).count()
-}
-
-fn is_comment(record: &StringRecord) -> bool {
-    record.get(0).is_some_and(|cell| cell.starts_with("# ")) && filled(record) == 1
-}
-
-/// Where the table starts and how it is cut.
-struct Layout {
-    delimiter: u8,
-    names: Vec<String>,
-    /// The offset of the first byte after the header.
-    body: usize,
-}
-
-impl Layout {
-    /// The layout under `delimiter`, and how many of the first lines fit it.
-    fn with(text: &str, delimiter: u8) -> Option<(usize, Self)> {
-        let (mut reader, mut record, mut lines) = (records(text, delimiter), StringRecord::new(), Vec::new());
-        while lines.len() < 100 && reader.read_record(&mut record).ok()? {
-            if filled(&record) > 0 && !is_comment(&record) {
-                lines.push((record.clone(), reader.position().byte() as usize));
-            }
-        }
-        // Titles above the header fill fewer cells than the table's rows do.
-        let widest = lines.iter().map(|(line, _)| filled(line)).max().filter(|&widest| widest > 1)?;
-        let is_number = |cell: &str| cell.trim().parse::<f64>().is_ok();
-        let could_be_header = |line: &StringRecord| filled(line) > 1 && filled(line) + 1 >= widest;
-        let first = lines.iter().position(|(line, _)| could_be_header(line))?;
-        let words = lines[first..].iter().take_while(|(line, _)| could_be_header(line) && !line.iter().any(is_number));
-        let fullest = words.take(3).enumerate().min_by_key(|(_, (line, _))| widest - filled(line));
-        let at = first + fullest.map_or(0, |(index, _)| index);
-        let (header, body) = &lines[at];
-        let mut names: Vec<String> = header.iter().map(|name| unguarded(name.trim()).to_owned()).collect();
-        let rows = &lines[at + 1..];
-        // R's write.table gives its row names no heading.
-        let row_names = |(row, _): &(StringRecord, usize)| row.len() == names.len() + 1 && !row[names.len()].is_empty();
-        if !rows.is_empty() && rows.iter().all(row_names) && text[*body..].trim_start().starts_with('"') {
-            names.insert(0, String::new());
-        }
-        let fitting = rows.iter().filter(|(row, _)| row.len() == names.len()).count();
-        Some((fitting, Self { delimiter, names, body: *body }))
-    }
-
-    fn find(text: &str) -> Option<Self> {
-        let layouts = [b'|', b'\t', b';', b','].into_iter().filter_map(|delimiter| Self::with(text, delimiter));
-        let has_numbers = |layout: &Self| layout.names.iter().any(|name| name.parse::<f64>().is_ok());
-        layouts
-            .max_by_key(|(fitting, layout)| (!has_numbers(layout), *fitting, layout.names.len()))
-            .map(|(_, layout)| layout)
-    }
-
-    /// The cells of `text[start..end]`, column by column.
-    fn cells(&self, text: &str, start: usize, end: usize) -> std::result::Result<Vec<StringArray>, String> {
-        let mut columns: Vec<StringBuilder> = self.names.iter().map(|_| StringBuilder::new()).collect();
-        let (mut reader, mut record) = (records(&text[start..end], self.delimiter), StringRecord::new());
-        while reader.read_record(&mut record).map_err(|cause| cause.to_string())? {
-            let repeats_header = record.iter().map(str::trim).eq(&self.names);
-            if record.iter().all(|cell| cell.trim().is_empty()) || is_comment(&record) || repeats_header {
-                continue;
-            }
-            let needed = self.names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
-            if record.len() < needed || record.iter().skip(columns.len()).any(|cell| !cell.trim().is_empty()) {
-                let line = text[..start + reader.position().byte() as usize].trim_end().lines().count();
-                let (found, wanted) = (crate::wording::count(record.len(), "cell"), columns.len());
-                return Err(format!("line {line} has {found} but the header has {wanted}; mend or remove that line"));
-            }
-            let cells = record.iter().map(str::trim).chain(std::iter::repeat(""));
-            columns.iter_mut().zip(cells).for_each(|(column, cell)| column.append_value(unguarded(cell)));
-        }
-        Ok(columns.iter_mut().map(StringBuilder::finish).collect())
-    }
-}
-
-/// Text without the apostrophe that keeps a spreadsheet from running it.
-fn unguarded(cell: &str) -> &str {
-    cell.strip_prefix('\'').filter(|rest| rest.starts_with(FORMULA_STARTS)).unwrap_or(cell)
 }
 
 /// Offsets that cut `text[start..]` at line ends outside quotes.
@@ -166,7 +86,7 @@ fn any_cell(pieces: &[StringArray], test: impl Fn(&str) -> bool + Sync) -> bool 
 }
 
 /// A column in the first type that fits all its cells.
-fn typed(name: &str, pieces: &[StringArray], decimal_comma: bool) -> Vec<ArrayRef> {
+pub(super) fn typed(name: &str, pieces: &[StringArray], decimal_comma: bool) -> Vec<ArrayRef> {
     let float = |cell: &str| match cell.parse::<f64>() {
         Ok(x) => Some(x),
         Err(_) if decimal_comma => cell.replacen(',', ".", 1).parse().ok(),
@@ -187,17 +107,8 @@ fn typed(name: &str, pieces: &[StringArray], decimal_comma: bool) -> Vec<ArrayRe
         .unwrap_or_else(|| pieces.iter().map(text).collect())
 }
 
-pub(super) fn open(path: &Path) -> Result<Table> {
-    let text = std::fs::read_to_string(path).map_err(|cause| match cause.kind() {
-        std::io::ErrorKind::InvalidData => {
-            Error::read(path, "it is neither Parquet nor UTF-8 text; save it as Parquet or as \"CSV UTF-8\"")
-        }
-        _ => Error::read(path, cause),
-    })?;
-    let text = text.trim_start_matches('\u{feff}');
-    let Some(layout) = Layout::find(text) else {
-        return Err(Error::read(path, "it has no header line with commas, semicolons or tabs between the names"));
-    };
+pub(super) fn read(path: &Path, text: &str) -> Result<Table> {
+    let layout = Layout::find(text).map_err(|cause| Error::read(path, cause))?;
     let cuts = cuts(text, layout.body);
     let pieces: Vec<_> = cuts.par_windows(2).map(|ends| layout.cells(text, ends[0], ends[1])).collect();
     let mut columns = vec![Vec::new(); layout.names.len()];

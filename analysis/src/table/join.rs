@@ -6,7 +6,9 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, Float64Array};
 use foldhash::fast::FixedState;
 
-use super::conventions::{ARM, BOOKKEEPING, CELL_ID, CENSORED, JOINED, MEASURED_FRACTION, MODEL_ID, SEED, STATUS};
+use super::conventions::{
+    self, ARM, BOOKKEEPING, CELL_ID, CENSORED, JOINED, MEASURED_FRACTION, MODEL_ID, SEED, STATUS,
+};
 use super::source::Source;
 use super::{Key, Table};
 use crate::error::refuse;
@@ -48,7 +50,7 @@ impl Table {
         if id.is_some() {
             joined.about.parameters = Some(Vec::new());
             parameters.extend(
-                [STATUS, MODEL_ID]
+                [STATUS, MODEL_ID, MEASURED_FRACTION]
                     .into_iter()
                     .filter(|_| id == Some(CELL_ID))
                     .filter_map(|name| other.find(name))
@@ -63,7 +65,7 @@ impl Table {
                 // A model's rows differ in the parameters of the link, which say nothing about the model.
                 if id == Some(CELL_ID) || key.name == theirs.unit.name || theirs.is_fixed_by(&key, &keys[0][1]) {
                     let (name, matches) = (key.name.clone(), matches.clone());
-                    if key.levels.len() > 1 && !BOOKKEEPING.contains(&name.as_str()) {
+                    if key.levels.len() > 1 && !BOOKKEEPING.contains(&name.as_str()) && name != MEASURED_FRACTION {
                         joined.about.parameters.get_or_insert_default().push(name.clone());
                     }
                     let make =
@@ -111,8 +113,10 @@ impl Table {
 
     fn add_metrics(&mut self, theirs: &Selection, parameters: &[String], matches: Arc<[Option<u32>]>) -> Result<()> {
         let other = theirs.table;
+        let shared = Arc::new(other.clone());
         let column = |name: &str, cell: fn(f64, State) -> f64| {
-            let (other, scope, name, matches) = (other.clone(), theirs.scope.clone(), name.to_owned(), matches.clone());
+            let (other, scope, name, matches) =
+                (shared.clone(), theirs.scope.clone(), name.to_owned(), matches.clone());
             let make = move || {
                 let metric = Metric::new(&Selection::lenient(&other, &scope)?, &Expr::parse(&name, &other)?)?;
                 let cells =
@@ -122,7 +126,7 @@ impl Table {
             Arc::new(make)
         };
         let describes_row =
-            |name: &str| BOOKKEEPING.contains(&name) || name.ends_with(CENSORED) || name == MEASURED_FRACTION;
+            |name: &str| BOOKKEEPING.contains(&name) || name.ends_with(CENSORED) || name.ends_with(MEASURED_FRACTION);
         let mut renamed = None;
         for name in other.names().filter(|name| !describes_row(name) && !parameters.iter().any(|p| p == name)) {
             let mut new_name = name.to_owned();
@@ -135,6 +139,13 @@ impl Table {
                 let flags = column(name, |_, state| state.has(State::CENSORED).into());
                 self.push(format!("{new_name}_{CENSORED}"), Source::Deferred(self.rows, flags))?;
             }
+            // So does a share of its own keep this table's `measured_fraction` from being taken for it.
+            let fraction = conventions::survival_of(other, name);
+            if fraction.is_some() || self.find(MEASURED_FRACTION).is_some() {
+                let shares = column(fraction.unwrap_or("1"), |x, _| x);
+                self.push(conventions::own_fraction(&new_name), Source::Deferred(self.rows, shares))?;
+            }
+            self.about.lacking.extend(other.about.lacking.get(name).map(|&rows| (new_name.clone(), rows)));
             self.about.units.extend(other.about.units.get(name).map(|unit| (new_name.clone(), unit.clone())));
             renamed = renamed.or((new_name != name).then_some(new_name));
         }
@@ -147,7 +158,6 @@ impl Table {
             Tally::of(matches.iter().map(|row| row.map_or_else(State::default, |row| any_metric.at(row as usize).1)));
         for (rows, what) in [
             (tally.not_ok, "not ok, so its metrics are null here"),
-            (tally.cut_short, "cut short by escapes"),
             (tally.shared_model, "from a model that several seeds share"),
         ] {
             self.notes.extend((rows > 0).then(|| format!("In {} the joined cell is {what}.", count(rows, "row"))));

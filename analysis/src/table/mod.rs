@@ -1,10 +1,14 @@
-//! A table of results, from Parquet, CSV or memory. A Parquet column is read only when it is first asked for.
+//! A table of results, from Parquet, CSV, JSON or memory. A Parquet column is read only when it is first asked for.
 
 pub(crate) mod conventions;
 mod csv;
+mod dataset;
 mod factor;
+mod index;
 mod join;
+mod json;
 mod labels;
+mod layout;
 pub(crate) mod pages;
 mod parquet;
 mod save;
@@ -13,12 +17,11 @@ mod spelling;
 mod value;
 
 use std::collections::BTreeMap;
-use std::io::Read;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use arrow::array::{ArrayRef, AsArray, RecordBatch};
-use arrow::compute::cast;
+use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{DataType, Float64Type};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -27,6 +30,7 @@ use crate::error::refuse;
 use crate::{Error, Result, wording};
 pub(crate) use csv::{join_record, split_record};
 pub(crate) use factor::{Factor, Key};
+use index::Index;
 pub use labels::Labels;
 pub use save::{PerSeed, parquet_bytes, write_whole};
 pub(crate) use save::{head, write_over_own};
@@ -87,6 +91,7 @@ struct Column {
 #[derive(Clone)]
 pub struct Table {
     columns: Vec<Arc<Column>>,
+    index: Index,
     rows: usize,
     /// What the table says of itself.
     pub about: About,
@@ -99,16 +104,27 @@ fn cached<T: Clone>(slot: &OnceLock<T>, make: impl FnOnce() -> Result<T>) -> Res
     slot.get().cloned().map_or_else(|| make().map(|made| slot.get_or_init(|| made).clone()), Ok)
 }
 
-impl Table {
-    /// Opens a Parquet or CSV file, telling them apart by content.
-    pub fn open(path: &Path) -> Result<Self> {
-        let mut magic = Vec::new();
-        // A pipe can be read only once, and Parquet cannot be read from one at all.
-        if path.is_file() {
-            let read = std::fs::File::open(path).and_then(|file| file.take(4).read_to_end(&mut magic));
-            read.map_err(|cause| Error::read(path, cause))?;
+fn open_text(path: &Path) -> Result<Table> {
+    let text = std::fs::read_to_string(path).map_err(|cause| match cause.kind() {
+        std::io::ErrorKind::InvalidData => {
+            Error::read(path, "it is neither Parquet nor UTF-8 text; save it as Parquet or as \"CSV UTF-8\"")
         }
-        let table = if magic == b"PAR1" { parquet::open(path) } else { csv::open(path) }?;
+        _ => Error::read(path, cause),
+    })?;
+    let text = text.trim_start_matches('\u{feff}');
+    if json::is_json(text) { json::read(path, text) } else { csv::read(path, text) }
+}
+
+impl Table {
+    /// Opens a Parquet, CSV or JSON file, telling them apart by content, or a folder of Parquet files.
+    pub fn open(path: &Path) -> Result<Self> {
+        let table = if path.is_dir() {
+            dataset::open(path)
+        } else if parquet::is_parquet(path)? {
+            parquet::open(path)
+        } else {
+            open_text(path)
+        }?;
         match table.about.format {
             Some(format) if format > FORMAT => {
                 Err(Error::read(path, format!("its format ({format}) is newer than this wmsweep's; upgrade wmsweep")))
@@ -126,7 +142,7 @@ impl Table {
 
     fn assemble(columns: impl IntoIterator<Item = (String, Source)>, about: About) -> Result<Self> {
         let notes = about.notes.iter().map(|note| format!("Behind the per-seed values: {note}")).collect();
-        let mut table = Self { columns: Vec::new(), rows: 0, about, notes };
+        let mut table = Self { columns: Vec::new(), index: Index::default(), rows: 0, about, notes };
         columns.into_iter().try_for_each(|(name, source)| table.push(name, source))?;
         if let Some(planned) = table.about.planned_rows.filter(|&planned| planned > table.rows) {
             table.notes.push(format!("The table is partial: it has {} of its run's {planned} rows.", table.rows));
@@ -139,7 +155,7 @@ impl Table {
     }
 
     fn push_spelled(&mut self, name: String, source: Source, spelling: Spelling) -> Result<()> {
-        if self.names().any(|other| other == name) {
+        if !self.index.push(&name) {
             refuse!("the table has two columns named `{name}`; rename one");
         }
         self.rows = source.rows();
@@ -167,19 +183,14 @@ impl Table {
     }
 
     fn find_column(&self, name: &str) -> Option<&Column> {
-        let name = name.trim();
-        let alias = conventions::ALIASES.iter().find_map(|&(short, long)| (short == name).then_some(long));
-        let symbol = conventions::ALIASES.iter().find_map(|&(short, long)| (long == name).then_some(short));
-        let exactly = |name: &str| self.columns.iter().find(|column| column.name == name);
-        let plain = |name: &str| name.trim().to_lowercase().replace(' ', "_");
-        let loosely = |name: &str| self.columns.iter().find(|column| plain(&column.name) == plain(name));
-        let found = exactly(name).or_else(|| exactly(alias.or(symbol)?)).or_else(|| loosely(alias.unwrap_or(name)));
-        found.map(Arc::as_ref)
+        self.index.find(name).map(|position| self.columns[position].as_ref())
     }
 
     fn column(&self, name: &str) -> Result<&Column> {
         self.find_column(name).ok_or_else(|| {
-            Error::Input(format!("the table has no column `{name}`; {}", wording::suggest(name, self.names())))
+            let advice = conventions::advice_on_absent(self, name);
+            let help = advice.map_or_else(|| wording::suggest(name, self.names()), str::to_owned);
+            Error::Input(format!("the table has no column `{name}`; {help}"))
         })
     }
 
@@ -191,6 +202,16 @@ impl Table {
     /// Like [`Self::find`], but a name that the table lacks is an error with a did-you-mean.
     pub fn resolve(&self, name: &str) -> Result<&str> {
         Ok(&self.column(name)?.name)
+    }
+
+    /// Like [`Self::resolve`], but a column that some rows predate is refused: its mean would be of the newer ones alone.
+    pub(crate) fn resolve_whole(&self, name: &str) -> Result<&str> {
+        self.advice_on_lacking(name).map_or_else(|| self.resolve(name), |advice| Err(Error::Input(advice)))
+    }
+
+    /// Whether the footer lists the column with exactly this name as a parameter.
+    pub(crate) fn is_parameter(&self, name: &str) -> bool {
+        self.about.parameters.iter().flatten().any(|parameter| parameter == name)
     }
 
     /// How to recompute a column, if some rows were stored before it existed.
@@ -292,16 +313,18 @@ impl Table {
     /// The columns that say whether `metric` is only a lower bound in a row, if it can be.
     pub(crate) fn censoring_of(&self, metric: &str) -> Option<&str> {
         let is_flag = metric.to_lowercase().ends_with(conventions::CENSORED);
-        let is_parameter = self.about.parameters.iter().flatten().any(|name| name == metric);
         let applies = self.find(conventions::HORIZON).is_none()
             || conventions::OF_HORIZON.iter().any(|name| self.find(name) == Some(metric));
-        let shared = self.find(conventions::CENSORED).filter(|_| applies && !is_flag && !is_parameter);
+        let shared = self.find(conventions::CENSORED).filter(|_| applies && !is_flag && !self.is_parameter(metric));
         self.find(&format!("{metric}_{}", conventions::CENSORED)).or(shared)
     }
 }
 
 fn copy_numbers(array: &ArrayRef, slots: &mut [f64]) -> Result<()> {
-    let floats = cast(array, &DataType::Float64)?;
+    // One file of a folder may have text where the first has numbers, and that must not turn into nulls.
+    let strictly = CastOptions { safe: false, ..CastOptions::default() };
+    let floats = cast_with_options(array, &DataType::Float64, &strictly)
+        .map_err(|cause| Error::Input(format!("a column is numeric in only some of the table's files ({cause})")))?;
     slots.copy_from_slice(floats.as_primitive::<Float64Type>().values());
     if let Some(nulls) = floats.nulls() {
         (!nulls.inner()).set_indices().for_each(|row| slots[row] = f64::NAN);

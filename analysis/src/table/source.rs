@@ -13,11 +13,42 @@ use crate::Result;
 pub(super) enum Source {
     Arrays(Vec<ArrayRef>),
     Parquet(Arc<ParquetFile>, usize),
+    /// The same column of several files, one after another.
+    Chain(Arc<[Source]>),
     /// A joined column of so many rows, made only if it is used.
     Deferred(usize, Arc<dyn Fn() -> Result<ArrayRef> + Send + Sync>),
 }
 
+/// A stretch of a column that is decoded as a whole.
+struct Piece<'a> {
+    source: &'a Source,
+    /// Which array or row group of the source it is.
+    index: usize,
+    rows: usize,
+}
+
+impl Piece<'_> {
+    fn read(&self, take: &mut dyn FnMut(&ArrayRef) -> Result<()>) -> Result<()> {
+        match self.source {
+            Source::Arrays(arrays) => take(&arrays[self.index]),
+            Source::Parquet(file, column) => file.read(*column, Some(self.index), self.rows, take),
+            Source::Deferred(_, make) => take(&make()?),
+            Source::Chain(_) => unreachable!("the pieces of a chain are those of its parts"),
+        }
+    }
+}
+
 impl Source {
+    fn all_pieces(&self) -> Vec<Piece<'_>> {
+        let lengths = match self {
+            Self::Chain(parts) => return parts.iter().flat_map(Self::all_pieces).collect(),
+            Self::Deferred(rows, _) => vec![*rows],
+            Self::Arrays(arrays) => arrays.iter().map(|array| array.len()).collect(),
+            Self::Parquet(file, _) => file.row_groups(),
+        };
+        lengths.into_iter().enumerate().map(|(index, rows)| Piece { source: self, index, rows }).collect()
+    }
+
     /// Fills `out`, a slot a row. Each piece has a state of its own, which `fill` gets with each batch and its slots.
     /// Returns the states with the lengths of their pieces.
     pub fn decode<T: Send, S: Default + Send>(
@@ -33,11 +64,8 @@ impl Source {
         out: &mut [T],
         fill: impl Fn(&mut S, usize, &ArrayRef, &mut [T]) -> Result<()> + Sync,
     ) -> Result<Vec<(S, usize)>> {
-        let lengths: Vec<usize> = match self {
-            Self::Deferred(_, make) => return Self::Arrays(vec![make()?]).decode_from(out, fill),
-            Self::Arrays(arrays) => arrays.iter().map(|array| array.len()).collect(),
-            Self::Parquet(file, _) => file.row_groups(),
-        };
+        let pieces = self.all_pieces();
+        let lengths: Vec<usize> = pieces.iter().map(|piece| piece.rows).collect();
         let ends: Vec<usize> = lengths
             .iter()
             .scan(0, |end, length| {
@@ -52,11 +80,7 @@ impl Source {
                 let front = slots.split_off_mut(..array.len()).expect("a piece is no longer than it says");
                 fill(&mut state, first, array, front)
             };
-            match self {
-                Self::Deferred(..) => unreachable!("made above"),
-                Self::Arrays(arrays) => take(&arrays[piece])?,
-                Self::Parquet(file, column) => file.read(*column, Some(piece), length, &mut take)?,
-            }
+            pieces[piece].read(&mut take)?;
             Ok((state, length))
         };
         split(out, lengths).into_par_iter().enumerate().map(decode_piece).collect()
@@ -72,11 +96,7 @@ impl Source {
     }
 
     pub fn pieces(&self) -> usize {
-        match self {
-            Self::Deferred(..) => 1,
-            Self::Arrays(arrays) => arrays.len(),
-            Self::Parquet(file, _) => file.row_groups().len(),
-        }
+        self.all_pieces().len()
     }
 
     /// Up to `rows` cells from the top.
@@ -84,6 +104,8 @@ impl Source {
         let mut head = Vec::new();
         match self {
             Self::Deferred(_, make) => return Self::Arrays(vec![make()?]).head(rows),
+            Self::Chain(parts) if !parts.is_empty() => return parts[0].head(rows),
+            Self::Chain(_) => {}
             Self::Arrays(arrays) => head.extend(arrays.first().map(|array| array.slice(0, rows.min(array.len())))),
             Self::Parquet(file, column) => file.read(*column, None, rows, &mut |array| {
                 head.push(array.clone());
@@ -94,11 +116,7 @@ impl Source {
     }
 
     pub fn rows(&self) -> usize {
-        match self {
-            Self::Deferred(rows, _) => *rows,
-            Self::Arrays(arrays) => arrays.iter().map(|array| array.len()).sum(),
-            Self::Parquet(file, _) => file.row_groups().iter().sum(),
-        }
+        self.all_pieces().iter().map(|piece| piece.rows).sum()
     }
 
     /// Whether all cells are known to be equal without reading them.

@@ -2,15 +2,19 @@
 
 mod best;
 mod browser;
+mod budgets;
 mod censoring;
 mod chaining;
 mod conditions;
 mod counting;
 mod coverage;
 mod files;
+mod foreign;
 mod gates;
+mod notes;
 mod reference;
 mod report;
+mod survivors;
 mod tutorial;
 
 use std::path::PathBuf;

@@ -6,9 +6,6 @@
 
 use crate::math::describe::{mean, median};
 
-/// A point whose seed has more than this of either metric has diverged, and is dropped from its curve.
-pub(super) const DIVERGED: [(&str, f64); 2] = [("est_nmse", 1.0), ("mean_age", 40.0)];
-
 const BUDGETS: usize = 9;
 const LEAST_POINTS: usize = 3;
 /// The shared range must span at least this factor.

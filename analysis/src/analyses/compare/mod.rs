@@ -1,17 +1,22 @@
 //! `compare`: two conditions paired by seed, with exact tests.
 
 mod bounds;
+mod curves;
 mod equal_budget;
+mod notes;
 mod pairing;
+mod survivors;
 
 use rayon::prelude::*;
 
 use super::{Analysis, SeedRow, per_seed_table};
+use crate::error::refuse;
 use crate::math::describe::median;
 use crate::math::interval::{LOG, median_with_interval};
 use crate::math::paired::{Alternative, holm, sign_test, wilcoxon};
 use crate::output::{Builder, Output};
-use crate::sample::{Held, Tally};
+use crate::sample::{Held, Tally, survival};
+use crate::table::conventions::{self, SURVIVORS_BOUND};
 use crate::wording::{count, rounded};
 use crate::{PerSeed, Result, Scope, Table};
 use bounds::Bounds;
@@ -38,11 +43,11 @@ pub struct Compare {
     /// The direction in which V2 was expected to differ, if that was settled beforehand
     #[arg(long, value_enum, default_value_t)]
     pub alternative: Alternative,
-    /// First pair the two families at equal values of this budget, such as delivery_rate
+    /// First pair the two families at equal values of this budget [default with --along: attempt_rate]
     #[arg(long, value_name = "BUDGET", requires = "along")]
     pub at_equal: Option<String>,
-    /// The parameters that trace each family's curve, such as period,age_threshold
-    #[arg(long, value_name = "P,Q", value_delimiter = ',', requires = "at_equal")]
+    /// Compare at equal budget, along the parameters that trace each family's curve, such as period,age_threshold
+    #[arg(long, value_name = "P,Q", value_delimiter = ',')]
     pub along: Vec<String>,
     #[command(flatten)]
     #[allow(missing_docs, reason = "clap would take a comment here for the command's own")]
@@ -59,6 +64,8 @@ pub(crate) struct Test<'a> {
     p_wilcoxon: f64,
     pub ratio: (f64, [f64; 2]),
     bounds: Bounds,
+    /// Why there is no result, if the side that lost more of its steps would have won.
+    pub barred: Option<String>,
     note: Option<String>,
 }
 
@@ -76,6 +83,17 @@ impl Group {
 }
 
 impl Compare {
+    /// The column that is held equal, if the sides are families of policies.
+    fn budget(&self, table: &Table) -> Result<Option<String>> {
+        if self.at_equal.is_some() || self.along.is_empty() {
+            return Ok(self.at_equal.clone());
+        }
+        match conventions::budget(table) {
+            Some(budget) => Ok(Some(budget.to_owned())),
+            None => refuse!("the table has no `{}`; name the budget with --at-equal", conventions::BUDGETS[0]),
+        }
+    }
+
     pub(crate) fn tests<'a>(&self, groups: &'a [Group]) -> Vec<Test<'a>> {
         let test = |group: &'a Group| {
             let pairs = group.pairs.iter();
@@ -96,6 +114,10 @@ impl Compare {
                 p_wilcoxon: tested(p_wilcoxon),
                 ratio,
                 bounds: Bounds::of(group),
+                barred: group.shortfall.filter(|shortfall| shortfall.bars).map(|shortfall| {
+                    let sides = ["V1", "V2"].map(str::to_owned);
+                    format!("Not evaluable: {}, so the side that lost more cannot win.", shortfall.describe(&sides))
+                }),
                 note: None,
             }
         };
@@ -108,6 +130,7 @@ impl Compare {
         {
             test.p_holm = p_holm;
             test.note = match test.group.obstacle {
+                _ if test.barred.is_some() => test.barred.clone(),
                 Some(obstacle) if test.p.is_nan() => Some(format!("Not evaluable: {obstacle}.")),
                 _ => self.too_few(test.lower + test.higher, [least, least_holm], rows),
             };
@@ -140,66 +163,18 @@ impl Compare {
             None
         }
     }
-
-    pub(crate) fn notes(&self, pairing: &Pairing, tests: &[Test]) -> Vec<String> {
-        let [first, second] = &pairing.sides;
-        let mut notes = pairing.selection.notes.clone();
-        let total = |each: &dyn Fn(&Group) -> usize| pairing.groups.iter().map(each).sum::<usize>();
-        let pairs = |holds: fn(&Pair) -> bool| total(&|group| group.pairs.iter().filter(|pair| holds(pair)).count());
-        let mut note =
-            |seeds: usize, text: &str| notes.extend((seeds > 0).then(|| format!("{text}: {}.", count(seeds, "seed"))));
-        note(total(&|group| group.unpaired.len()), "Left out for lack of a pair (unpaired), over all rows");
-        note(
-            total(&|group| group.undecided.len()),
-            "Left out because censoring hides which side is higher (undecided)",
-        );
-        note(
-            pairs(|pair| pair.censored != [false; 2]),
-            "The sign is certain, but ratios and Wilcoxon use a censored bound",
-        );
-        note(pairs(|pair| pair.ratio.is_nan()), "Zero on both sides, so a tie with no ratio");
-        note(pairs(|pair| pair.ratio.is_infinite()), "An infinite ratio from a baseline of zero (see median_diff)");
-        note(
-            pairs(|pair| pair.values.iter().any(|x| *x < 0.0)),
-            "Negative values, which make ratios mislead (see median_diff)",
-        );
-        if let Some(budget) = &self.at_equal {
-            let lost = [0, 1].map(|side| total(&|group| group.dropped[side]));
-            if lost != [0; 2] {
-                notes.push(format!(
-                    "Dropped from the curves (not ok, est_nmse over 1, mean_age over 40, censored or not positive): {} of \
-                     {first} and {} of {second}.",
-                    count(lost[0], "point"),
-                    lost[1]
-                ));
-            }
-            let mut ratios: Vec<f64> = tests.iter().map(|test| test.ratio.0).filter(|ratio| !ratio.is_nan()).collect();
-            if ratios.len() > 1 {
-                let headline = rounded(median(&mut ratios), 4);
-                notes.push(format!(
-                    "At equal {budget}, the median ratio over these {} rows is {headline}.",
-                    ratios.len()
-                ));
-            }
-        }
-        let obstacles = tests.iter().filter(|test| !test.p.is_nan()).filter_map(|test| test.group.obstacle);
-        let own = tests.iter().filter_map(|test| test.note.clone());
-        for note in obstacles.map(|obstacle| format!("In some seeds {obstacle}.")).chain(own) {
-            if !notes.contains(&note) {
-                notes.push(note);
-            }
-        }
-        notes
-    }
 }
 
-fn outcome(ratio: f64) -> Option<String> {
-    let word = if ratio < 1.0 - TIE {
-        "gain"
-    } else if ratio > 1.0 + TIE {
-        "harm"
-    } else {
+/// What the interval of a ratio at equal budget says of V2.
+fn outcome((ratio, [low, high]): (f64, [f64; 2]), higher_is_better: bool) -> Option<String> {
+    let is_lower = high < 1.0 && ratio < 1.0 - TIE;
+    let is_higher = low > 1.0 && ratio > 1.0 + TIE;
+    let word = if is_lower || is_higher {
+        if is_higher == higher_is_better { "gain" } else { "harm" }
+    } else if low >= 1.0 - TIE && high <= 1.0 + TIE {
         "tie"
+    } else {
+        "inconclusive"
     };
     (!ratio.is_nan()).then(|| word.to_owned())
 }
@@ -231,21 +206,32 @@ impl Analysis for Compare {
                 .range("ratio_ci_high", |test| test.bounds.ratio_interval[1])
                 .range("median_diff", |test| test.bounds.difference);
         }
-        if self.at_equal.is_some() {
+        if pairing.budget.is_some() {
             builder.float("below_one", |test| test.group.median_of(|pair| pair.below_one));
-            builder.text("outcome", |test| outcome(test.ratio.0));
+            builder.text("outcome", |test| outcome(test.ratio, pairing.higher_is_better));
             builder.count("dropped_v1", |test| test.group.dropped[0]).if_any();
             builder.count("dropped_v2", |test| test.group.dropped[1]).if_any();
         }
         builder.count("unpaired", |test| test.group.unpaired.len()).if_any();
         builder.count("undecided", |test| test.group.undecided.len()).if_any();
+        builder.count("withheld", |test| test.group.withheld.len()).if_any();
+        for (side, name) in ["lost_v1", "lost_v2"].into_iter().enumerate() {
+            builder.float(name, |test| test.group.shortfall.map_or(f64::NAN, |it| 1.0 - it.fractions[side])).if_any();
+        }
+        let bound = |test: &Test| {
+            let shortfall = test.group.shortfall.filter(|_| !self.scope.survivors)?;
+            Some(survival::bound(shortfall.understates(pairing.higher_is_better)))
+        };
+        builder.text(SURVIVORS_BOUND, bound).for_scripts();
         Tally::columns(&mut builder, |test| test.group.tally);
         builder.text("note", |test| test.note.clone()).for_scripts();
         Ok(Output { table: builder.finish()?, notes: self.notes(&pairing, &tests) })
     }
 
     fn per_seed(&self, table: &Table, name: Option<&str>) -> Result<PerSeed> {
-        let pairing = Pairing::new(self, table)?;
+        let mut pairing = Pairing::new(self, table)?;
+        let notes = self.survivors_notes(&pairing);
+        pairing.selection.notes.extend(notes);
         let mut rows = Vec::new();
         for group in &pairing.groups {
             let start = rows.len();
@@ -256,6 +242,9 @@ impl Analysis for Compare {
                 // Under a censored baseline the ratio is no lower bound, which a table says by a censored null.
                 let [ratio, difference] = if a { [f64::NAN; 2] } else { [ratio, difference] };
                 add(seed, [ratio, difference, values[0], values[1]], [a || b, a || b, a, b]);
+            }
+            for &Pair { seed, values: [first, second], .. } in &group.withheld {
+                add(seed, [f64::NAN, f64::NAN, first, second], [true, true, false, false]);
             }
             group.unpaired.iter().for_each(|&seed| add(seed, [f64::NAN; 4], [false; 4]));
             rows[start..].sort_by_key(|row| row.seed);

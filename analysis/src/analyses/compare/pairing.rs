@@ -2,11 +2,13 @@
 
 use rayon::prelude::*;
 
-use super::{Compare, equal_budget};
+use super::Compare;
+use super::curves::Curves;
+use super::survivors::Shortfall;
 use crate::analyses::budget::refuse_unequal_budgets;
 use crate::error::refuse;
 use crate::expr::Expr;
-use crate::sample::{Cell, Held, Metric, SeedValue, Selection, Tally};
+use crate::sample::{Cell, Held, Metric, SeedValue, Selection, Tally, survival};
 use crate::table::{Key, split_record};
 use crate::wording::list;
 use crate::{Result, Table};
@@ -33,6 +35,12 @@ pub(crate) struct Group {
     pub unpaired: Vec<u32>,
     /// Seeds whose order is unknown, because the lower of their values is censored.
     pub undecided: Vec<Pair>,
+    /// Set if one side lost more of its steps than the other.
+    pub shortfall: Option<Shortfall>,
+    /// The pairs, if that side would have won by them.
+    pub withheld: Vec<Pair>,
+    /// At equal values of another budget than the default: each seed's ratio of the default one.
+    pub spending: Vec<f64>,
     /// At equal budget: the points that each family lost, and why a seed has no pair.
     pub dropped: [usize; 2],
     pub obstacle: Option<&'static str>,
@@ -46,10 +54,13 @@ pub(crate) struct Pairing<'a> {
     pub sides: [String; 2],
     pub groups: Vec<Group>,
     pub can_be_censored: bool,
+    pub higher_is_better: bool,
+    /// What is held equal, if the sides are families of policies.
+    pub budget: Option<String>,
 }
 
 /// The parameter of `--between`, and the codes of its two values.
-struct Sides {
+pub(super) struct Sides {
     key: Key,
     codes: [u32; 2],
 }
@@ -74,7 +85,7 @@ impl Sides {
     }
 
     /// The cells of each side. A value may be compared with itself, so a cell can be on both.
-    fn split<'a, T>(&self, cells: &'a [T], row: impl Fn(&T) -> u32) -> [Vec<&'a T>; 2] {
+    pub fn split<'a, T>(&self, cells: &'a [T], row: impl Fn(&T) -> u32) -> [Vec<&'a T>; 2] {
         self.codes.map(|code| cells.iter().filter(|cell| self.key.codes[row(cell) as usize] == code).collect())
     }
 }
@@ -88,18 +99,33 @@ impl<'a> Pairing<'a> {
         let own = [vec![key.clone()], table.factors(&compare.along)?].concat();
         let by = selection.by(&own, expr.as_column().as_slice())?;
         let metric = Metric::new(&selection, &expr)?;
-        let cells = selection.cells(&metric, &by, &own);
+        let (cells, fractions) = selection.ranked_cells(&metric, &by, &own);
         let label = |code| if table.rows() == 0 { String::new() } else { Held::at(&key, [code]).to_string() };
         let labels = codes.map(label);
         let sides = Sides { key, codes };
 
-        let groups: Vec<Group> = match &compare.at_equal {
-            Some(budget) => at_equal_budget(&selection, &cells, [&by, &own], &sides, budget)?,
+        let budget = compare.budget(table)?;
+        let mut groups: Vec<Group> = match &budget {
+            Some(budget) => {
+                let curves = Curves::new(&selection, &metric, &cells, [&by, &own], budget)?;
+                curves.groups(fractions.as_deref(), &by, &sides)
+            }
             None => {
                 refuse_unequal_budgets(&selection, &expr, &by, &own)?;
-                Cell::runs(&cells, &by).par_iter().map(|cells| seed_by_seed(cells, &sides)).collect()
+                let mut groups: Vec<Group> =
+                    Cell::runs(&cells, &by).par_iter().map(|cells| seed_by_seed(cells, &sides)).collect();
+                for (group, fractions) in groups.iter_mut().zip(Cell::runs(&fractions.unwrap_or_default(), &by)) {
+                    group.shortfall =
+                        Shortfall::of(seed_by_seed(fractions, &sides).pairs.iter().map(|pair| pair.values));
+                }
+                groups
             }
         };
+        let needs_direction = budget.is_some() || groups.iter().any(|group| group.shortfall.is_some());
+        let higher_is_better = needs_direction && survival::higher_is_better(&expr, table)?;
+        if !compare.scope.survivors {
+            groups.iter_mut().for_each(|group| group.bar_survivors(higher_is_better));
+        }
         let has_both = |cells: &&[Cell]| sides.split(cells, |cell| cell.row).iter().all(|side| !side.is_empty());
         if table.rows() > 0 && !Cell::runs(&cells, &by).iter().any(has_both) {
             let [first, second] = &labels;
@@ -109,16 +135,26 @@ impl<'a> Pairing<'a> {
             let by = list(by.iter().map(|key| &key.name));
             refuse!("{first} and {second} never share the same {by}; name the parameters to hold fixed with --by");
         }
-        Ok(Self { selection, by, sides: labels, groups, can_be_censored: metric.can_be_censored() })
+        Ok(Self {
+            selection,
+            by,
+            sides: labels,
+            groups,
+            can_be_censored: metric.can_be_censored(),
+            higher_is_better,
+            budget,
+        })
     }
 }
 
-fn empty_group(cells: &[Cell]) -> Group {
-    Group { row: cells[0].row, tally: cells.iter().map(|cell| cell.tally).sum(), ..Group::default() }
+impl Group {
+    pub(super) fn empty(cells: &[Cell]) -> Self {
+        Self { row: cells[0].row, tally: cells.iter().map(|cell| cell.tally).sum(), ..Self::default() }
+    }
 }
 
 fn seed_by_seed(cells: &[Cell], sides: &Sides) -> Group {
-    let mut group = empty_group(cells);
+    let mut group = Group::empty(cells);
     let sides = sides.split(cells, |cell| cell.row);
     for seed in Cell::seeds_of(cells) {
         let [Some(a), Some(b)] = sides.each_ref().map(|side| side.first()?.find(seed).filter(|seed| seed.exists()))
@@ -134,49 +170,4 @@ fn seed_by_seed(cells: &[Cell], sides: &Sides) -> Group {
         pairs.push(Pair { seed, values, ratio, difference, below_one: f64::NAN, censored });
     }
     group
-}
-
-fn at_equal_budget(
-    selection: &Selection,
-    cells: &[Cell],
-    keys: [&[Key]; 2],
-    sides: &Sides,
-    budget: &str,
-) -> Result<Vec<Group>> {
-    let budgets = selection.beside(keys, budget)?;
-    let limits = equal_budget::DIVERGED.iter().filter(|(name, _)| selection.table.find(name).is_some());
-    let limits: Vec<(Vec<Cell>, f64)> =
-        limits.map(|&(name, limit)| Ok((selection.beside(keys, name)?, limit))).collect::<Result<_>>()?;
-    let point = |index: usize, seed: u32| {
-        let (value, budget) = (cells[index].get(seed)?, budgets[index].get(seed)?.value);
-        let diverged =
-            limits.iter().any(|(cells, limit)| cells[index].get(seed).is_some_and(|seed| seed.value > *limit));
-        (value.value > 0.0 && budget > 0.0 && !value.censored && !diverged).then_some((budget, value.value))
-    };
-
-    let (mut groups, mut start) = (Vec::new(), 0);
-    for run in Cell::runs(cells, keys[0]) {
-        let indices: Vec<usize> = (start..start + run.len()).collect();
-        start += run.len();
-        let (mut group, families) = (empty_group(run), sides.split(&indices, |&index| cells[index].row));
-        for seed in Cell::seeds_of(run) {
-            let curves = [0, 1].map(|side| {
-                let points: Vec<_> = families[side].iter().filter_map(|&&index| point(index, seed)).collect();
-                group.dropped[side] += families[side].len() - points.len();
-                points
-            });
-            match equal_budget::pair([&curves[0], &curves[1]]) {
-                Ok(equal_budget::AtEqual { first, second, ratio, difference, below_one }) => {
-                    let (values, below_one) = ([first, second], below_one as f64);
-                    group.pairs.push(Pair { seed, values, ratio, difference, below_one, censored: [false; 2] });
-                }
-                Err(obstacle) => {
-                    group.unpaired.push(seed);
-                    group.obstacle = Some(obstacle);
-                }
-            }
-        }
-        groups.push(group);
-    }
-    Ok(groups)
 }

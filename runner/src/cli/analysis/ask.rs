@@ -10,7 +10,7 @@ use crate::error::refuse;
 
 #[derive(clap::Args)]
 pub struct Ask<A: clap::Args> {
-    /// A results folder, or a Parquet or CSV file with a seed column
+    /// A results folder, or a table with a seed column: Parquet (a file or a partitioned folder), CSV or JSON Lines
     #[arg(value_name = "TABLE")]
     path: PathBuf,
     #[command(flatten)]

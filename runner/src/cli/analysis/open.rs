@@ -9,12 +9,12 @@ use wmsweep_analysis::{Error, Results, Table};
 use crate::error::refuse;
 use crate::results::{RunResults, open_results};
 
-/// The run or runs in a folder, or the one table in a file.
+/// The run or runs in a results folder, or the one table in a file or in a folder of Parquet files.
 pub fn runs(path: &Path, run: Option<&str>) -> Result<Vec<Results>> {
-    if !path.is_dir() {
+    if !path.is_dir() || (!path.join("store").is_dir() && Table::is_dataset(path)) {
         let table = Table::open(path)?;
         if run.is_some() {
-            refuse!("--run chooses among the runs of a results folder, and {} is a file", path.display());
+            refuse!("--run chooses among the runs of a results folder, and {} is one table", path.display());
         }
         let name =
             table.about.name.clone().unwrap_or_else(|| path.file_stem().unwrap_or_default().display().to_string());
