@@ -18,7 +18,7 @@ use crate::execute::{CALL_MODEL_BYTES, Call, stored_model};
 use crate::grid::WeightsSource;
 use crate::identity::Id;
 use crate::params::Cell;
-use crate::store::Store;
+use crate::store::{ROW_GROUP, Store};
 use crate::studies::specs;
 
 const TRAINING_SAMPLES: usize = 3;
@@ -45,12 +45,19 @@ pub struct Estimate {
 pub fn memory(sweep: &Sweep, threads: usize, all_rows: usize) -> f64 {
     let (rows, columns) =
         (sweep.cells.rows.len() as f64, crate::collect::result_columns(&sweep.experiment).len() as f64);
-    let collection = rows.min(262_144.0) * columns * 30.0;
+    let collection = rows.min(ROW_GROUP as f64) * columns * 30.0;
     let further_tables = if sweep.experiment.grid.tables.is_empty() { 0.0 } else { 150e6 };
     let (hardware, appetite) = (sweep.experiment.numerics.hardware(), sweep.experiment.numerics.hardware().appetite());
     let models = if sweep.experiment.grid.study.has_models() { CALL_MODEL_BYTES } else { 0.0 };
     let tasks = appetite.calls(threads) as f64 * (appetite.task_bytes(sweep.work.peak.0) + models + further_tables);
-    40e6 + hardware.library_bytes() + 110.0 * all_rows as f64 + collection + threads as f64 * 30e6 + tasks
+    // A further table is collected once the tasks have ended, a row group at a time.
+    let table_rows: usize = sweep.work.cells.iter().map(|cell| cell.table_rows as usize).sum();
+    let table_collection = table_rows.min(ROW_GROUP) as f64 * 1300.0;
+    40e6 + hardware.library_bytes()
+        + 110.0 * all_rows as f64
+        + collection
+        + threads as f64 * 30e6
+        + tasks.max(table_collection)
 }
 
 /// What the work would take at the nominal rate, for a device that cannot be measured here.

@@ -42,4 +42,5 @@ fn cheap_cells_with_long_curves_are_stored_a_few_at_a_time() {
         windows = 1\nthreshold = { from = 0.01, to = 1, points = 120 }";
     sandbox.write("grid.toml", grid("horizon", "'curves'", lines));
     assert_within_plan(&sandbox, "");
+    assert_eq!(sandbox.files("out/store/parts").len(), 5, "600,000 rows, in parts of about 2¹⁷");
 }
