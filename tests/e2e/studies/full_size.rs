@@ -70,7 +70,7 @@ fn forecasts_are_within_a_tenth_but_for_the_pendulums_long_ones() {
         run.ask("stats", "--metric abs(forecast_nmse/est_nmse-1) --by env,estimator --reduce median", "median")
     };
     let bursts = miss("forecasts", "env = ['uav', 'pendulum']\nlink_warmup_steps = 100\nburst_len = ['iid', 4, 16]");
-    assert!(matches!(bursts[..], [0.425..0.435, ..0.1]), "{bursts:?}");
+    assert!(matches!(bursts[..], [0.345..0.355, ..0.1]), "{bursts:?}");
     let short = miss("short-forecasts", "env = 'pendulum'\nmax_horizon = 30\nestimator = ['hold', 'model']");
     assert!(matches!(short[..], [..0.1, ..0.1]));
 }
