@@ -46,6 +46,6 @@ pub use math::describe::{median, quantile};
 pub use math::paired::Alternative;
 pub use plot::{flight, folds, save_figure};
 pub use recipe::{CellChange, Figure, Gate, Limit, Outcome, ParameterChange, PostHoc, Recipe, Results, Step, Verdicts};
-pub use report::{Report, ReportOptions};
+pub use report::{OldFigures, Report, ReportOptions};
 pub use sample::{Reduce, Scope};
 pub use table::{About, Labels, PerSeed, Table, parquet_bytes, write_whole};

@@ -13,6 +13,8 @@ pub struct Axis {
     log: bool,
     /// A log axis that is broken to show zero.
     pub has_zero: bool,
+    /// The ticks are names, so a reader cannot infer one from its neighbours.
+    pub has_words: bool,
     pub ticks: Vec<(f64, String)>,
     pub minor_ticks: Vec<f64>,
 }
@@ -56,6 +58,7 @@ impl Axis {
             ends,
             log: false,
             has_zero: false,
+            has_words: false,
             ticks: round_ticks(ends),
             minor_ticks: Vec::new(),
         }
@@ -113,7 +116,8 @@ impl Axis {
     /// An axis with a place for each name, at 0, 1, 2 and so on.
     pub fn of_names(label: &str, names: &[String]) -> Self {
         let ticks = names.iter().enumerate().map(|(index, name)| (index as f64, name.clone())).collect();
-        Self { ticks, ..Self::between(label, [-0.5, names.len().max(1) as f64 - 0.5]) }
+        let has_words = names.iter().any(|name| name.parse::<f64>().is_err());
+        Self { ticks, has_words, ..Self::between(label, [-0.5, names.len().max(1) as f64 - 0.5]) }
     }
 
     /// Where `value` lies, from 0 to 1; what lies beyond an end is put at that end.

@@ -4,13 +4,13 @@ use arrow::array::RecordBatch;
 
 use super::axis::Axis;
 use super::frame::{Frame, legend};
-use super::svg::{Anchor, FONT, INK, PALETTE, Svg, Xy, shortened};
+use super::svg::{Caption, INK, PALETTE, Svg, Xy};
 use crate::error::refuse;
 use crate::{About, Result, Table};
 
-const SIZE: Xy = (960.0, 510.0);
+const SIZE: Xy = (960.0, 490.0);
 const MAP_SIDE: f64 = 400.0;
-const TOP: f64 = 58.0;
+const TOP: f64 = 38.0;
 
 /// Colour, width and dashes of the truth, the estimate and the target.
 const PATHS: [(&str, f64, &str); 3] =
@@ -137,7 +137,6 @@ pub fn flight(trace: &RecordBatch, title: &str) -> Result<String> {
             None => stamp(svg, index - PATHS.len(), [(x + 4.0, y)]),
         }
     });
-    picture.svg.text((60.0, 36.0), &shortened(title, FONT, SIZE.0 - 70.0), Anchor::Start, FONT, INK);
     if has_map {
         picture.map()?;
     } else {
@@ -147,5 +146,5 @@ pub fn flight(trace: &RecordBatch, title: &str) -> Result<String> {
     let mut panels = vec![("dist", "distance (m)"), ("est_mse", "est_mse"), ("age", "age (steps)")];
     panels.retain(|(column, _)| table.find(column).is_some());
     picture.panels([560.0, SIZE.0 - 18.0], &panels)?;
-    Ok(picture.svg.finish(SIZE, title.into()))
+    Ok(picture.svg.finish(SIZE, Caption { slice: title, ..title.into() }))
 }

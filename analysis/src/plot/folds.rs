@@ -1,7 +1,7 @@
 //! Figures of a cross-fitted result, in which the faint dots are folds or groups rather than seeds.
 
 use super::axis::Axis;
-use super::chart::{Chart, Point, Series};
+use super::chart::{Chart, Point, Series, Spacing};
 use super::forest::{Contrast, Forest};
 use crate::math::describe::mean;
 
@@ -25,6 +25,7 @@ pub fn about_zero(title: &str, label: &str, headings: [&'static str; 2], lines: 
         seeds: dots,
         median: value,
         interval: [f64::NAN; 2],
+        doubtful: false,
         figures: figures.into(),
     };
     let contrasts = lines.into_iter().map(contrast).collect();
@@ -40,9 +41,14 @@ pub fn about_zero(title: &str, label: &str, headings: [&'static str; 2], lines: 
 /// An SVG of the folds' values at each x, with a line through their means. `labels` name x and y.
 pub fn curve(title: &str, labels: [&str; 2], points: Vec<(f64, Vec<f64>)>) -> String {
     let x = Axis::over(labels[0], &points.iter().map(|point| point.0).collect::<Vec<_>>(), false);
-    let point =
-        |(x, seeds): (f64, Vec<f64>)| Point { x, mean: mean(&seeds), interval: [f64::NAN; 2], seeds, doubtful: false };
+    let point = |(x, folds): (f64, Vec<f64>)| Point {
+        x,
+        mean: mean(&folds),
+        interval: [f64::NAN; 2],
+        seeds: folds.iter().map(|&y| (x, y)).collect(),
+        doubtful: false,
+    };
     let series = Series { label: String::new(), points: points.into_iter().map(point).collect(), fitted: None };
-    let chart = Chart { x, legend_title: String::new(), series: vec![series], joined: true };
-    chart.draw(&chart.y_axis(labels[1], Some(false)), title.into())
+    let chart = Chart { x, legend_title: String::new(), series: vec![series], spacing: Spacing::Settings };
+    chart.draw(&chart.y_axis(labels[1], false), title.into())
 }

@@ -1,17 +1,17 @@
 //! Paired comparisons, one to a line: each seed's ratio or difference, their median and its interval.
 
 use super::axis::Axis;
-use super::frame::{Frame, WIDTH};
+use super::frame::Frame;
 use super::svg::{Anchor, Caption, FONT, INK, MUTED, PALETTE, Svg};
-
-/// The width of a column of figures.
-const COLUMN: f64 = 54.0;
+use super::text::widest;
 
 pub struct Contrast {
     pub label: String,
     pub seeds: Vec<f64>,
     pub median: f64,
     pub interval: [f64; 2],
+    /// Drawn hollow.
+    pub doubtful: bool,
     /// What stands in the columns on the right.
     pub figures: Vec<String>,
 }
@@ -29,15 +29,22 @@ impl Forest {
         let (x, null) = &self.x;
         let labels: Vec<String> = self.contrasts.iter().rev().map(|contrast| contrast.label.clone()).collect();
         let y = Axis::of_names(&self.rows_label, &labels);
-        let bottom = 30.0 + (26.0 * labels.len() as f64).max(110.0);
-        let frame = Frame { bottom, ..Frame::new(x, &y, 30.0, 10.0 + COLUMN * self.headings.len() as f64) };
-        let columns: Vec<f64> =
-            (1..=self.headings.len()).map(|index| frame.right + 4.0 + COLUMN * index as f64).collect();
+        // The right edge of each column of figures, from that of the frame.
+        let mut spare = 0.0;
+        let mut columns = Vec::new();
+        for (index, heading) in self.headings.iter().enumerate() {
+            let figures = self.contrasts.iter().map(|contrast| contrast.figures[index].as_str());
+            spare += 10.0 + widest(figures.chain([*heading]), FONT - 1.0);
+            columns.push(spare);
+        }
+        spare += 6.0;
+        let frame = Frame::new(x, &y, (26.0 * labels.len() as f64).max(110.0), spare).below(30.0);
+        columns.iter_mut().for_each(|column| *column += frame.right);
 
         let mut svg = Svg::default();
         frame.draw_grid(&mut svg);
         svg.line(
-            [(frame.across(*null), frame.top), (frame.across(*null), bottom)],
+            [(frame.across(*null), frame.top), (frame.across(*null), frame.bottom)],
             MUTED,
             1.0,
             r#" stroke-dasharray="4 3""#,
@@ -54,7 +61,7 @@ impl Forest {
                 svg.stamps(ends.map(|&end| (frame.across(end), y)), "m0-3v6", PALETTE[0], 1.2, 1.0);
             }
             if contrast.median.is_finite() {
-                svg.marker((frame.across(contrast.median), y), 0, false);
+                svg.marker((frame.across(contrast.median), y), 0, contrast.doubtful);
             }
             contrast
                 .figures
@@ -63,6 +70,6 @@ impl Forest {
                 .for_each(|(text, &x)| svg.text((x, y), text, Anchor::End, FONT - 1.0, INK));
         }
         let bottom = frame.draw_axes(&mut svg);
-        svg.finish((WIDTH, bottom), caption)
+        svg.finish((frame.right + spare, bottom), caption)
     }
 }

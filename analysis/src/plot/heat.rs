@@ -1,8 +1,9 @@
 //! A value for each pair of two parameters, as colour.
 
 use super::axis::Axis;
-use super::frame::{Frame, WIDTH};
-use super::svg::{Anchor, Caption, FONT, INK, MUTED, Svg, shortened, width_of};
+use super::frame::{Frame, HEIGHT, side_label};
+use super::svg::{Anchor, Caption, FONT, INK, LEADING, MUTED, Svg};
+use super::text::{widest, width_of};
 use crate::wording::rounded;
 
 /// Viridis (van der Walt and Smith) at nine even steps: it brightens steadily, with or without colour vision.
@@ -35,14 +36,18 @@ pub struct Tile {
     /// NaN if no seed has a value.
     pub value: f64,
     pub is_lower_bound: bool,
+    /// Marked with a hollow dot.
+    pub doubtful: bool,
 }
 
 /// `x` and `y` are axes of names.
 pub fn draw(x: &Axis, y: &Axis, label: &str, tiles: &[Tile], caption: Caption) -> String {
     let values: Vec<f64> = tiles.iter().map(|tile| tile.value).filter(|value| value.is_finite()).collect();
     let scale = Axis::over(label, &values, Axis::suits_log(&values));
-    let widest = scale.ticks.iter().map(|(_, text)| width_of(text, FONT - 1.0)).fold(0.0, f64::max);
-    let frame = Frame::new(x, y, 14.0, 58.0 + widest);
+    let label = side_label(label, HEIGHT);
+    let label_width = LEADING * label.len() as f64;
+    let spare = 43.0 + widest(scale.ticks.iter().map(|(_, text)| text), FONT - 1.0) + label_width;
+    let frame = Frame::new(x, y, HEIGHT, spare);
     let height = frame.bottom - frame.top;
     let size = ((frame.right - frame.left) / x.ticks.len() as f64, height / y.ticks.len() as f64);
     let text = |tile: &Tile| {
@@ -64,10 +69,14 @@ pub fn draw(x: &Axis, y: &Axis, label: &str, tiles: &[Tile], caption: Caption) -
             (size.0 - gap, size.1 - gap),
             &if tile.value.is_nan() { "#eeeeee".to_owned() } else { colour(share) },
         );
+        let ink = if share < 0.55 { "#ffffff" } else { "#000000" };
+        if tile.doubtful {
+            svg.stamps([corner], "m2 4a2 2 0 1 0 4 0a2 2 0 1 0-4 0", ink, 0.9, 1.0);
+        }
         if tile.value.is_nan() {
             svg.stamps([centre], "m-2.5-2.5l5 5m0-5l-5 5", MUTED, 1.0, 1.0);
         } else if has_room {
-            svg.text(centre, &text(tile), Anchor::Middle, 10.0, if share < 0.55 { "#ffffff" } else { "#000000" });
+            svg.text(centre, &text(tile), Anchor::Middle, 10.0, ink);
         }
     }
     let (bar, step) = (frame.right + 12.0, height / BAR_STEPS as f64);
@@ -84,14 +93,8 @@ pub fn draw(x: &Axis, y: &Axis, label: &str, tiles: &[Tile], caption: Caption) -
         svg.stamps([(bar + 12.0, y)], "h3", INK, 0.9, 1.0);
         svg.text((bar + 18.0, y), text, Anchor::Start, FONT - 1.0, INK);
     }
-    svg.turned_text(
-        (WIDTH - 12.0, frame.top.midpoint(frame.bottom)),
-        &shortened(label, FONT, height),
-        Anchor::Middle,
-        FONT,
-        INK,
-        90,
-    );
+    let middle = (frame.right + spare - 4.5 - label_width / 2.0, frame.top.midpoint(frame.bottom));
+    svg.centred_lines(middle, &label, Anchor::Middle, FONT, 90);
     let bottom = frame.draw_axes(&mut svg);
-    svg.finish((WIDTH, bottom), caption)
+    svg.finish((frame.right + spare, bottom), caption)
 }

@@ -8,7 +8,8 @@ pub(crate) mod forest;
 mod frame;
 pub(crate) mod heat;
 mod svg;
+mod text;
 
 pub use flight::flight;
-pub(crate) use svg::Caption;
 pub use svg::save_figure;
+pub(crate) use svg::{Caption, SIGNATURE};

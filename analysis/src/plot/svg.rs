@@ -2,13 +2,14 @@
 
 use std::path::Path;
 
+use super::text::wrapped;
 use crate::Result;
 use crate::table::{head, write_over_own};
 
 pub type Xy = (f64, f64);
 
 /// How every figure starts, and by which it is known for one.
-const SIGNATURE: &str = r#"<svg xmlns="http://www.w3.org/2000/svg" class="wmsweep""#;
+pub const SIGNATURE: &str = r#"<svg xmlns="http://www.w3.org/2000/svg" class="wmsweep""#;
 
 /// The distance between two lines of text.
 pub const LEADING: f64 = 15.0;
@@ -39,45 +40,6 @@ pub enum Anchor {
     End,
 }
 
-/// A generous guess at the width of text, since the reader's font is not known.
-pub fn width_of(text: &str, size: f64) -> f64 {
-    let em = |c: char| {
-        if "iljtfr .,()/".contains(c) {
-            0.4
-        } else if c.is_ascii() {
-            0.66
-        } else {
-            0.75
-        }
-    };
-    size * text.chars().map(em).sum::<f64>()
-}
-
-/// `text`, cut with an ellipsis if it is wider than `width`.
-pub fn shortened(text: &str, size: f64, width: f64) -> String {
-    if width_of(text, size) <= width {
-        return text.to_owned();
-    }
-    let mut used = size;
-    let fits = |c: &char| {
-        used += width_of(c.encode_utf8(&mut [0; 4]), size);
-        used <= width
-    };
-    text.chars().take_while(fits).chain(['…']).collect()
-}
-
-/// `text` in lines no wider than `width`, broken at spaces.
-pub fn wrapped(text: &str, size: f64, width: f64) -> Vec<String> {
-    let mut lines: Vec<String> = Vec::new();
-    for word in text.split_whitespace() {
-        match lines.last_mut() {
-            Some(line) if width_of(&format!("{line} {word}"), size) <= width => *line += &format!(" {word}"),
-            _ => lines.push(shortened(word, size, width)),
-        }
-    }
-    lines
-}
-
 /// Writes a figure. Only an earlier figure is replaced.
 pub fn save_figure(path: &Path, svg: &str) -> Result<()> {
     let what = "a wmsweep figure; remove it or choose another name";
@@ -91,11 +53,13 @@ pub struct Caption<'a> {
     pub title: &'a str,
     /// The rows that it is restricted to, written above it so that a saved figure keeps them.
     pub slice: &'a str,
+    /// What it leaves out or marks, written below it for the same reason.
+    pub remarks: &'a [String],
 }
 
 impl<'a> From<&'a str> for Caption<'a> {
     fn from(title: &'a str) -> Self {
-        Self { title, slice: "" }
+        Self { title, slice: "", remarks: &[] }
     }
 }
 
@@ -156,7 +120,9 @@ impl Svg {
 
     /// The marker of series `index`; hollow for a value that is only a bound.
     pub fn marker(&mut self, (x, y): Xy, index: usize, hollow: bool) {
-        let (colour, shape) = (PALETTE[index % PALETTE.len()], MARKERS[index % MARKERS.len()]);
+        // A colour that comes round again has another shape.
+        let round = index / PALETTE.len();
+        let (colour, shape) = (PALETTE[index % PALETTE.len()], MARKERS[(index + round) % MARKERS.len()]);
         let (fill, stroke, width) = if hollow { ("#fff", colour, 1.4) } else { (colour, "#fff", 0.6) };
         self.add(format!(
             r#"<path d="M{x:.1} {y:.1}{shape}" fill="{fill}" stroke="{stroke}" stroke-width="{width}"/>"#
@@ -164,7 +130,7 @@ impl Svg {
     }
 
     /// Text whose middle is at the height of the point, turned anticlockwise about it by `degrees`.
-    pub fn turned_text(&mut self, (x, y): Xy, text: &str, anchor: Anchor, size: f64, colour: &str, degrees: u8) {
+    fn turned_text(&mut self, (x, y): Xy, text: &str, anchor: Anchor, size: f64, colour: &str, degrees: u8) {
         let anchor = ["start", "middle", "end"][anchor as usize];
         let turn =
             if degrees > 0 { format!(r#" transform="rotate(-{degrees} {x:.1} {y:.1})""#) } else { String::new() };
@@ -176,16 +142,34 @@ impl Svg {
         self.turned_text(at, text, anchor, size, colour, 0);
     }
 
+    /// Lines of text, the first of them at the point.
+    pub fn lines(&mut self, (x, y): Xy, lines: &[String], anchor: Anchor, colour: &str) {
+        for (index, line) in lines.iter().enumerate() {
+            self.text((x, y + LEADING * index as f64), line, anchor, FONT, colour);
+        }
+    }
+
+    /// Lines of text, as many on each side of the point, which are level or turned by 90 `degrees`.
+    pub fn centred_lines(&mut self, (x, y): Xy, lines: &[String], anchor: Anchor, size: f64, degrees: u8) {
+        for (index, line) in lines.iter().enumerate() {
+            let shift = (size + LEADING - FONT) * (index as f64 - (lines.len() - 1) as f64 / 2.0);
+            let at = if degrees == 0 { (x, y + shift) } else { (x + shift, y) };
+            self.turned_text(at, line, anchor, size, INK, degrees);
+        }
+    }
+
     /// The whole document.
-    pub fn finish(mut self, (width, height): Xy, Caption { title, slice }: Caption) -> String {
-        let lines = wrapped(slice, FONT, width - 12.0);
-        let room = LEADING * lines.len() as f64;
-        if !lines.is_empty() {
+    pub fn finish(mut self, (width, mut height): Xy, Caption { title, slice, remarks }: Caption) -> String {
+        let below = wrapped(&remarks.join(" "), FONT, width - 12.0);
+        self.lines((6.0, height + 6.0), &below, Anchor::Start, MUTED);
+        height += LEADING * below.len() as f64;
+
+        let above = wrapped(slice, FONT, width - 12.0);
+        let room = LEADING * above.len() as f64;
+        if !above.is_empty() {
             self.0 = format!("<g transform=\"translate(0 {})\">\n{}</g>\n", room, self.0);
         }
-        for (index, line) in lines.iter().enumerate() {
-            self.text((6.0, 9.0 + LEADING * index as f64), line, Anchor::Start, FONT, MUTED);
-        }
+        self.lines((6.0, 9.0), &above, Anchor::Start, MUTED);
         let (width, height) = (width.ceil(), (height + room).ceil());
         format!(
             "{SIGNATURE} width=\"{width}\" height=\"{height}\" viewBox=\"0 0 {width} {height}\" \

@@ -14,6 +14,9 @@ pub(crate) struct Lines {
     /// The parameters that trace each line, if `x` is a metric
     #[arg(long, value_delimiter = ',')]
     pub along: Vec<String>,
+    /// `x` is a metric even if nothing traces the lines
+    #[arg(skip)]
+    pub x_is_metric: bool,
     #[arg(long)]
     pub log_x: Option<bool>,
     #[arg(long)]
@@ -50,8 +53,29 @@ impl Plot {
             Self::Lines(Lines { metric, x, .. }) => format!("{} against {x}", metric.join(" and ")),
             Self::HeatMap(HeatMap { metric, x, y, .. }) => format!("{metric} over {x} and {y}"),
             Self::Fit(Fit { y, x, .. }) => format!("{y} as a power of {x}"),
+            Self::Compare(Compare { metric, sides: Some(sides), .. }) => format!("{metric}, paired on {sides}"),
             Self::Compare(Compare { metric, between, .. }) => format!("{metric}, paired on {between}"),
         }
+    }
+
+    /// The columns and expressions whose values it draws.
+    pub fn metrics(&self) -> Vec<&str> {
+        match self {
+            Self::Lines(Lines { metric, .. }) => metric.iter().map(String::as_str).collect(),
+            Self::HeatMap(HeatMap { metric, .. }) | Self::Fit(Fit { y: metric, .. }) => vec![metric],
+            Self::Compare(Compare { metric, .. }) => vec![metric],
+        }
+    }
+
+    /// The columns that it names for its axes, lines and rows.
+    pub fn parameters(&self) -> Vec<&str> {
+        let own: Vec<&String> = match self {
+            Self::Lines(Lines { x, along, .. }) => [x].into_iter().chain(along).collect(),
+            Self::HeatMap(HeatMap { x, y, .. }) => vec![x, y],
+            Self::Fit(Fit { x, .. }) => vec![x],
+            Self::Compare(Compare { sides, along, .. }) => sides.iter().map(|it| &it.column).chain(along).collect(),
+        };
+        own.into_iter().chain(self.scope().by.iter().flatten()).map(String::as_str).collect()
     }
 
     pub fn scope(&self) -> &Scope {

@@ -6,54 +6,46 @@
 use std::cmp::Reverse;
 use std::collections::HashSet;
 
+use super::knowledge::{BUDGET, HEADLINES, LOSS, NO_POWER_LAW, RATE_SETTERS};
 use crate::expr::Expr;
 use crate::math::describe::{mean, ranks};
+use crate::plot::chart::COLOURS;
 use crate::recipe::{HeatMap, Lines, Plot};
-use crate::sample::{Metric, Selection};
-use crate::table::conventions::{self, BOOKKEEPING, CENSORED, HORIZON, MEASURED_FRACTION};
-use crate::table::{Key, Value, join_record};
+use crate::sample::{Grouping, Held, Metric, Selection};
+use crate::table::conventions::{ARM, BOOKKEEPING, CENSORED, MEASURED_FRACTION, POLICY};
+use crate::table::{Factor, Key, Value};
 use crate::{Compare, Fit, Result, Scope, Table};
 
-/// The headline metrics of wmsweep's studies, best first.
-const HEADLINES: [&str; 9] = [
-    HORIZON,
-    "conditional_corr",
-    "conditional_auc",
-    "est_nmse",
-    "mean_dist_tail",
-    "escape_rate",
-    "mean_return",
-    "mean_age",
-    "delivery_rate",
-];
-/// The parameters by which a policy sends more or less.
-const RATE_SETTERS: [&str; 5] = ["period", "age_threshold", "nominal_age", "quantile", "tolerance"];
 const MOST_METRICS: usize = 3;
 const MOST_AXES: usize = 8;
 /// Heat maps and comparisons are made for this many of the axes that matter most.
 const LEADING_AXES: usize = 4;
 
-/// The metrics to show: the study's headlines, or else the first numbers that are no parameter. Constants come last.
-pub(super) fn metrics(selection: &Selection) -> Result<Vec<String>> {
-    let (table, parameters) = (selection.table, selection.parameters()?);
+/// The metrics to show: the headlines, and in another program's table the first numbers that are no parameter.
+/// Constants come last.
+pub(super) fn metrics(selection: &Selection, axes: &[Key]) -> Result<Vec<String>> {
+    let table = selection.table;
+    let mut parameters = selection.parameters()?;
+    parameters.extend(axes.iter().chain([&selection.unit]).map(|axis| axis.name.clone()));
     let is_metric = |name: &&str| {
-        let describes_row = BOOKKEEPING.contains(name) || name.ends_with(CENSORED) || *name == MEASURED_FRACTION;
-        !describes_row && *name != selection.unit.name && !parameters.iter().any(|parameter| parameter == name)
+        let describes_row = BOOKKEEPING.contains(name) || name.ends_with(CENSORED) || name.ends_with(MEASURED_FRACTION);
+        let is_parameter = parameters.iter().any(|parameter| parameter == name);
+        !describes_row && !is_parameter && table.kind(name).is_ok_and(|kind| kind.is_numeric())
     };
     let mut names: Vec<&str> = HEADLINES.iter().filter_map(|name| table.find(name)).filter(is_metric).collect();
-    if names.is_empty() {
-        names = table
-            .names()
-            .filter(is_metric)
-            .filter(|name| table.kind(name).is_ok_and(|kind| kind.is_numeric()))
-            .collect();
+    if names.is_empty() || table.about.study.is_none() {
+        let others: Vec<&str> = table.names().filter(|name| !names.contains(name)).filter(is_metric).collect();
+        names.extend(others);
     }
     let mut varying = Vec::new();
     for name in &names {
+        if varying.len() == MOST_METRICS {
+            break;
+        }
         let values = table.numbers(name)?;
         let mut known =
             (0..values.len()).filter(|&row| selection.keeps(row) && values[row].is_finite()).map(|row| values[row]);
-        if varying.len() < MOST_METRICS && known.next().is_some_and(|first| known.any(|value| value != first)) {
+        if known.next().is_some_and(|first| known.any(|value| value != first)) {
             varying.push((*name).to_owned());
         }
     }
@@ -69,6 +61,19 @@ pub(super) struct Chooser<'a> {
     /// The rows that have a value.
     rows: Vec<u32>,
     seed: Option<String>,
+    /// The table says what each policy spends, so policies are ranked only at equal budget.
+    has_budget: bool,
+    /// No value is below zero.
+    is_positive: bool,
+}
+
+/// Where a row falls in a figure: a number each for its codes in the first parameter shown, in those whose values are
+/// names, and in all of them.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Place {
+    first: u64,
+    names: u64,
+    all: u64,
 }
 
 fn is_named(axis: &Key) -> bool {
@@ -95,7 +100,9 @@ impl<'a> Chooser<'a> {
         let mut axes = axes.to_vec();
         axes.sort_by_cached_key(|axis| Reverse(influence(axis).to_bits()));
         let seed = selection.has_seeds().then(|| selection.unit.name.clone());
-        Ok(Self { scope: selection.scope, metric, axes, rows, seed })
+        let has_budget = table.find(BUDGET).is_some();
+        let is_positive = rows.iter().all(|&row| values.at(row as usize).0 >= 0.0);
+        Ok(Self { scope: selection.scope, metric, axes, rows, seed, has_budget, is_positive })
     }
 
     /// The codes that `rows` have in `axis`, in the order in which they first occur, which is the grid's.
@@ -108,53 +115,82 @@ impl<'a> Chooser<'a> {
         self.rows.iter().copied().filter(|&row| axes.iter().all(|axis| !axis.value(row).is_null())).collect()
     }
 
-    /// A scope that holds every axis but `shown` at the value that leaves the most to see; of equals, a middle number
-    /// or the first name.
+    /// The codes at which to hold `axis`: the value that leaves the most of `shown` to see; of equals, a middle number
+    /// or the first name. A method or a policy is not left out for lacking another's setting, or for being in another arm.
+    fn hold(axis: &Key, rows: &[u32], shown: &[&Key]) -> Vec<u32> {
+        let mut places: Vec<HashSet<Place>> = vec![HashSet::new(); axis.levels.len()];
+        let named: Vec<&Key> = shown.iter().copied().filter(|key| is_named(key)).collect();
+        for row in rows.iter().map(|&row| row as usize) {
+            let digit = |number: u64, key: &&Key| {
+                number.wrapping_mul(key.levels.len() as u64).wrapping_add(key.codes[row].into())
+            };
+            let [first, names, all] =
+                [&shown[..shown.len().min(1)], &named, shown].map(|keys| keys.iter().fold(0, digit));
+            places[axis.codes[row] as usize].insert(Place { first, names, all });
+        }
+        let count = |codes: &[u32], part: fn(&Place) -> u64| {
+            codes.iter().flat_map(|&code| &places[code as usize]).map(part).collect::<HashSet<_>>().len()
+        };
+        let has_own_names = |code: u32, others: &[u32]| {
+            let names = |codes: &[u32]| count(codes, |place| place.names);
+            names(&[others, &[code]].concat()) == names(others) + names(&[code])
+        };
+
+        let (unset, mut codes): (Vec<u32>, Vec<u32>) =
+            Self::codes(axis, rows).into_iter().partition(|&code| axis.levels[code as usize].is_null());
+        if !is_named(axis) {
+            codes.sort_unstable();
+            let middle = codes.get(codes.len() / 2).copied().unwrap_or_default();
+            codes.sort_by_key(|code| code.abs_diff(middle));
+        }
+        let shows_policies = shown.iter().any(|key| key.name == POLICY);
+        let with_others = |&code: &u32| {
+            let mut held = vec![code];
+            for &other in unset.iter().chain(if axis.name == ARM && shows_policies { &codes[..] } else { &[] }) {
+                let always_stays = shows_policies && axis.name != ARM;
+                if always_stays || has_own_names(other, &held) {
+                    held.push(other);
+                }
+            }
+            held
+        };
+        let visible = |codes: &Vec<u32>| Reverse((count(codes, |place| place.first), count(codes, |place| place.all)));
+        codes.iter().map(with_others).chain([unset.clone()]).min_by_key(visible).unwrap_or_default()
+    }
+
+    /// A scope that holds every axis but `shown` and `by`.
     fn slice(&self, mut rows: Vec<u32>, shown: &[&Key], by: Option<&Key>) -> Scope {
         let by_names = by.map(|key| key.name.clone()).into_iter().collect();
         let mut scope = Scope { by: Some(by_names), ..self.scope.clone() };
         let shown: Vec<&Key> = shown.iter().copied().chain(by).collect();
-        for axis in self.axes.iter().filter(|axis| shown.iter().all(|key| key.name != axis.name)) {
-            let mut codes = Self::codes(axis, &rows);
-            // Among policies, the rows that don't use a parameter stay: one is not left out for lacking another's setting.
-            let keeps_unset = axis.name != conventions::ARM && shown.iter().any(|key| key.name == conventions::POLICY);
-            codes.retain(|&code| !keeps_unset || !axis.levels[code as usize].is_null());
-            if !is_named(axis) {
-                codes.sort_unstable();
-                let middle = codes.get(codes.len() / 2).copied().unwrap_or_default();
-                codes.sort_by_key(|code| code.abs_diff(middle));
-            }
-            let place = |row: u32| {
-                shown.iter().fold(0u64, |place, key| {
-                    place.wrapping_mul(key.levels.len() as u64).wrapping_add(key.codes[row as usize].into())
-                })
-            };
-            let mut visible = vec![0usize; axis.levels.len()];
-            let places: HashSet<(u32, u64)> = rows.iter().map(|&row| (axis.codes[row as usize], place(row))).collect();
-            places.iter().for_each(|&(code, _)| visible[code as usize] += 1);
-            if let Some(code) = codes.iter().copied().min_by_key(|&code| Reverse(visible[code as usize])) {
-                rows.retain(|&row| axis.codes[row as usize] == code || (keeps_unset && axis.value(row).is_null()));
-
-                let unset = if keeps_unset && rows.iter().any(|&row| axis.value(row).is_null()) { ",null" } else { "" };
-                scope.conditions.push(format!(
-                    "{}={}{unset}",
-                    axis.name,
-                    conventions::label(&axis.name, &axis.levels[code as usize])
-                ));
+        let mut hidden: Vec<&Key> =
+            self.axes.iter().filter(|axis| shown.iter().all(|key| key.name != axis.name)).collect();
+        // An arm is only a label, so it settles what the parameters have left open.
+        hidden.sort_by_key(|axis| axis.name == ARM);
+        for axis in hidden {
+            let codes = Self::hold(axis, &rows, &shown);
+            if !codes.is_empty() {
+                rows.retain(|&row| codes.contains(&axis.codes[row as usize]));
+                scope.held.push(Held::at(axis, codes));
             }
         }
         scope
     }
 
+    /// The axes to draw and compare on their own, those that matter most first.
+    fn plain_axes(&self) -> impl Iterator<Item = &Key> {
+        self.axes.iter().filter(|axis| !(self.has_budget && axis.name == POLICY))
+    }
+
     /// The axis whose values become the lines against `x`: names before numbers, then the most influential.
-    fn second(&self, x: &Key, rows: &[u32]) -> Option<&Key> {
+    fn second(&self, x: &Key, rows: &[u32], suits: impl Fn(&Key) -> bool) -> Option<&Key> {
         let others = self.axes.iter().filter(|axis| axis.name != x.name && Self::codes(axis, rows).len() > 1);
-        others.min_by_key(|axis| (axis.levels.len() > crate::plot::chart::MOST_SERIES, !is_named(axis)))
+        others.filter(|axis| suits(axis)).min_by_key(|axis| (axis.levels.len() > COLOURS, !is_named(axis)))
     }
 
     fn against(&self, x: &Key) -> Scope {
         let rows = self.rows_using(&[x]);
-        let second = self.second(x, &rows);
+        let second = self.second(x, &rows, |_| true);
         self.slice(rows, &[x], second)
     }
 
@@ -165,50 +201,71 @@ impl<'a> Chooser<'a> {
         match &self.seed {
             Some(seed) if self.axes.is_empty() => vec![plot(seed, self.slice(Vec::new(), &[], None))],
             _ => {
+                let is_used = |axis: &&Key| !self.rows_using(&[axis]).is_empty();
                 let (names, numbers): (Vec<&Key>, Vec<&Key>) =
-                    self.axes.iter().take(MOST_AXES).partition(|axis| is_named(axis));
+                    self.plain_axes().filter(is_used).take(MOST_AXES).partition(|axis| is_named(axis));
                 numbers.iter().chain(&names).map(|x| plot(&x.name, self.against(x))).collect()
             }
         }
     }
 
     /// The scope of a curve over `x` within a cell: a line for each value of the leading axis that `may_have_lines`.
-    pub fn curve(&self, x: &Key, may_have_lines: impl Fn(&Key) -> bool) -> Scope {
+    /// There is none if no row has a value.
+    pub fn curve(&self, x: &Key, may_have_lines: impl Fn(&Key) -> bool) -> Option<Scope> {
         let candidates =
             self.axes.iter().filter(|axis| may_have_lines(axis) && Self::codes(axis, &self.rows).len() > 1);
-        self.slice(self.rows.clone(), &[x], candidates.min_by_key(|axis| !is_named(axis)))
+        let by = candidates.min_by_key(|axis| !is_named(axis));
+        (!self.rows.is_empty()).then(|| self.slice(self.rows.clone(), &[x], by))
     }
 
-    /// The metric against the delivery rate for each `policy`, and each policy against the first at equal rate.
-    pub fn policies(&self, policy: &Key) -> Vec<Plot> {
-        let traces = |axis: &&Key| RATE_SETTERS.contains(&axis.name.as_str());
-        let tracing: Vec<&Key> = self.axes.iter().filter(traces).collect();
-        let along: Vec<String> = tracing.iter().map(|axis| axis.name.clone()).collect();
-        if along.is_empty() {
-            return Vec::new();
+    fn rows_at(&self, axis: &Key, codes: [u32; 2]) -> Vec<u32> {
+        self.rows.iter().copied().filter(|&row| codes.contains(&axis.codes[row as usize])).collect()
+    }
+
+    /// Those of `rows` whose setting of the other axes occurs at two values of `axis`, or all if there are none.
+    fn paired(&self, rows: Vec<u32>, axis: &Key) -> Vec<u32> {
+        let others: Vec<Factor> = self.axes.iter().filter(|it| it.name != axis.name).map(|it| it.take(&rows)).collect();
+        let settings = Grouping::new(&others, rows.len(), None);
+        let code = |index: u32| axis.codes[rows[index as usize] as usize];
+        let mut has_both = vec![false; settings.len()];
+        for (index, &setting) in (0..).zip(settings.ids.iter()) {
+            has_both[setting as usize] |= code(index) != code(settings.first[setting as usize]);
         }
-        let scope = self.slice(self.rows.clone(), &tracing, Some(policy));
-        let (metric, budget) = (self.metric.to_owned(), conventions::DELIVERY_RATE.to_owned());
-        let names: Vec<String> =
-            Self::codes(policy, &self.rows).iter().map(|&code| policy.levels[code as usize].to_string()).collect();
-        let against_first = |name: &String| {
-            Plot::Compare(Compare {
-                metric: metric.clone(),
-                between: format!("{}={}", policy.name, join_record([&names[0], name])),
-                at_equal: Some(budget.clone()),
+        let has_pairs = has_both.contains(&true);
+        let is_kept = |setting: u32| has_both[setting as usize] || !has_pairs;
+        rows.iter().zip(settings.ids.iter()).filter(|&(_, &setting)| is_kept(setting)).map(|(&row, _)| row).collect()
+    }
+
+    /// The metric against the budget for each `policy`, and each policy against the first at equal budget. If no rate is
+    /// swept, a policy is one point, and two are compared only if their budgets happen to be equal.
+    pub fn policies(&self, policy: &Key) -> Vec<Plot> {
+        let tracing: Vec<&Key> = self.axes.iter().filter(|axis| RATE_SETTERS.contains(&axis.name.as_str())).collect();
+        let along: Vec<String> = tracing.iter().map(|axis| axis.name.clone()).collect();
+        let mut scope = self.slice(self.rows.clone(), &[&[policy], &tracing[..]].concat(), None);
+        scope.by = Some(vec![policy.name.clone()]);
+        let mut plots = vec![Plot::Lines(Lines {
+            metric: vec![self.metric.to_owned()],
+            x: BUDGET.to_owned(),
+            along: along.clone(),
+            x_is_metric: true,
+            log_x: Some(true),
+            log_y: None,
+            scope,
+        })];
+        let codes = Self::codes(policy, &self.rows);
+        for &other in codes.iter().skip(1).filter(|_| self.seed.is_some()) {
+            let sides = [codes[0], other];
+            let by = self.axes.iter().find(|axis| axis.name == LOSS);
+            plots.push(Plot::Compare(Compare {
+                metric: self.metric.to_owned(),
+                sides: Some(Held::at(policy, sides)),
+                at_equal: (!along.is_empty()).then(|| BUDGET.to_owned()),
                 along: along.clone(),
-                scope: self.slice(
-                    self.rows.clone(),
-                    &[&tracing[..], &[policy]].concat(),
-                    self.axes.iter().find(|axis| axis.name == "per"),
-                ),
+                scope: self.slice(self.rows_at(policy, sides), &[&[policy], &tracing[..]].concat(), by),
                 ..Compare::default()
-            })
-        };
-        let comparisons: Vec<Plot> = names.iter().skip(1).map(against_first).collect();
-        let lines =
-            Plot::Lines(Lines { metric: vec![metric], x: budget, along, scope, log_x: Some(true), log_y: None });
-        [lines].into_iter().chain(comparisons).collect()
+            }));
+        }
+        plots
     }
 
     pub fn heat_maps(&self) -> impl Iterator<Item = Plot> {
@@ -218,7 +275,8 @@ impl<'a> Chooser<'a> {
             .enumerate()
             .flat_map(move |(index, second)| leading[..index].iter().map(move |first| [first, second]));
         pairs.filter_map(|mut pair| {
-            pair.sort_by_key(|axis| Reverse(axis.levels.len()));
+            // The order must not hang on the results, since the figure's file is named after it.
+            pair.sort_by_key(|axis| (Reverse(axis.levels.len()), &axis.name));
             let rows = Some(self.rows_using(&pair))
                 .filter(|rows| pair.iter().all(|axis| Self::codes(axis, rows).len() > 1))?;
             let [x, y] = pair.map(|axis| axis.name.clone());
@@ -226,12 +284,20 @@ impl<'a> Chooser<'a> {
         })
     }
 
+    pub fn may_be_power_law(&self) -> bool {
+        self.is_positive && !self.rows.is_empty() && !NO_POWER_LAW.contains(&self.metric)
+    }
+
     /// Power laws along the axes that have three positive values and span a factor of four.
     pub fn fits(&self) -> impl Iterator<Item = Plot> {
         let spans_scales = |axis: &&Key| {
-            let positive: Vec<f64> = axis.levels.iter().filter_map(Value::as_f64).filter(|&x| x > 0.0).collect();
-            // 32 bits stands for no quantiser, and the error of one falls exponentially, not as a power.
-            axis.name != "bits" && positive.len() >= 3 && positive[positive.len() - 1] >= 4.0 * positive[0]
+            let mut codes = Self::codes(axis, &self.rows);
+            codes.sort_unstable();
+            let values = codes.iter().filter_map(|&code| axis.levels[code as usize].as_f64());
+            let positive: Vec<f64> = values.filter(|&x| x > 0.0).collect();
+            !NO_POWER_LAW.contains(&axis.name.as_str())
+                && positive.len() >= 3
+                && positive[positive.len() - 1] >= 4.0 * positive[0]
         };
         let fit = |x: &Key| Plot::Fit(Fit { y: self.metric.to_owned(), x: x.name.clone(), scope: self.against(x) });
         self.axes.iter().filter(spans_scales).take(LEADING_AXES).map(fit)
@@ -240,7 +306,7 @@ impl<'a> Chooser<'a> {
     /// The highest value of each axis against the lowest, or the first name against each of the next three.
     pub fn comparisons(&self) -> Vec<Plot> {
         let mut plots = Vec::new();
-        for axis in self.axes.iter().take(LEADING_AXES).filter(|_| self.seed.is_some()) {
+        for axis in self.plain_axes().take(LEADING_AXES).filter(|_| self.seed.is_some()) {
             let mut codes = Self::codes(axis, &self.rows_using(&[axis]));
             if !is_named(axis) && codes.len() > 1 {
                 codes.sort_unstable();
@@ -248,13 +314,12 @@ impl<'a> Chooser<'a> {
             }
             for &other in codes.iter().skip(1).take(3) {
                 let sides = [codes[0], other];
-                let rows: Vec<u32> =
-                    self.rows.iter().copied().filter(|&row| sides.contains(&axis.codes[row as usize])).collect();
-                let [first, second] = sides.map(|code| conventions::label(&axis.name, &axis.levels[code as usize]));
-                let by = self.second(axis, &rows);
+                let rows = self.paired(self.rows_at(axis, sides), axis);
+                // A parameter that one side doesn't use would put the two in different rows.
+                let by = self.second(axis, &rows, |by| rows.iter().all(|&row| !by.value(row).is_null()));
                 plots.push(Plot::Compare(Compare {
                     metric: self.metric.to_owned(),
-                    between: format!("{}={}", axis.name, join_record([&first, &second])),
+                    sides: Some(Held::at(axis, sides)),
                     scope: self.slice(rows, &[axis], by),
                     ..Compare::default()
                 }));

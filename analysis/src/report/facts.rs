@@ -1,17 +1,41 @@
-//! What was run, and which cells a reader should not take at face value.
+//! What was run: the axes, those that move together, and the fixed parameters.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 
 use serde::Serialize;
 
+use super::glossary::Prose;
 use crate::Result;
-use crate::output::Readable;
 use crate::sample::Selection;
 use crate::table::Key;
-use crate::table::conventions::{self, CELL_ID, CENSORED, FULLY_MEASURED, MEASURED_FRACTION, REASON, STATUS};
+use crate::table::conventions::{self, ARM};
 use crate::wording::list;
 
-const MOST_CELLS_LISTED: usize = 100;
+/// A parameter that others determine, so that its effect cannot be told from theirs.
+pub(super) struct Follower {
+    pub name: String,
+    pub leaders: Vec<String>,
+}
+
+/// The fewest of `free` that determine `key`, if it changes otherwise than by their being used or not.
+fn leaders(key: &Key, free: &[Key], settings: &[u32]) -> Option<Vec<String>> {
+    let is_fixed = |describe: &dyn Fn(u32) -> Vec<u32>| {
+        let mut seen = HashMap::new();
+        let mut rows = settings.iter().filter(|&&row| !key.value(row).is_null());
+        rows.all(|&row| *seen.entry(describe(row)).or_insert(key.codes[row as usize]) == key.codes[row as usize])
+    };
+    let mut leaders: Vec<&Key> = free.iter().collect();
+    for candidate in free.iter().rev() {
+        let rest: Vec<&Key> = leaders.iter().copied().filter(|leader| leader.name != candidate.name).collect();
+        if is_fixed(&|row| rest.iter().map(|leader| leader.codes[row as usize]).collect()) {
+            leaders = rest;
+        }
+    }
+    // A policy is known by the parameters that it uses, and is no hidden cause beside them.
+    let is_label =
+        key.name == ARM || is_fixed(&|row| leaders.iter().map(|it| it.value(row).is_null().into()).collect());
+    (!is_label).then(|| leaders.iter().map(|leader| leader.name.clone()).collect())
+}
 
 /// A parameter and its values.
 #[derive(Serialize)]
@@ -20,88 +44,81 @@ pub(super) struct Setting {
     values: String,
     unit: String,
     count: usize,
+    moves_with: String,
+    meaning: Prose,
 }
 
-fn setting(selection: &Selection, key: &Key) -> Option<Setting> {
-    let rows = selection.group(&[], std::slice::from_ref(key)).first;
-    let labels: Vec<String> =
-        rows.into_iter().filter(|&row| !key.value(row).is_null()).map(|row| key.label(row)).collect();
-    let values = match labels.len() {
-        0 => return None,
-        1..=12 => list(&labels),
-        n => format!("{}, …, {}", list(&labels[..4]), labels[n - 1]),
-    };
-    let unit = selection.table.about.units.get(&key.name).cloned().unwrap_or_default();
-    Some(Setting { name: key.name.clone(), values, unit, count: labels.len() })
+/// The values that `key` has in `rows`, in ascending order and without null.
+pub(super) fn labels(key: &Key, rows: &[u32]) -> Vec<String> {
+    let mut rows: Vec<u32> = rows.iter().copied().filter(|&row| !key.value(row).is_null()).collect();
+    rows.sort_unstable_by_key(|&row| key.codes[row as usize]);
+    rows.dedup_by_key(|row| key.codes[*row as usize]);
+    rows.into_iter().map(|row| key.label(row)).collect()
 }
 
-/// The seed and the parameters that vary; and the parameters that don't.
-pub(super) fn settings(selection: &Selection, varying: &[Key]) -> Result<[Vec<Setting>; 2]> {
-    let axes = [&selection.unit].into_iter().chain(varying).filter_map(|key| setting(selection, key)).collect();
-    let mut fixed = Vec::new();
-    for name in selection.parameters()? {
-        let key = selection.table.factor(&name)?;
-        if varying.iter().all(|axis| axis.name != name) {
-            fixed.extend(setting(selection, &key).filter(|setting| setting.count == 1));
-        }
+/// All of a few labels, or the first and the last of many.
+pub(super) fn abridged(labels: &[String]) -> String {
+    match labels {
+        [.., last] if labels.len() > 12 => format!("{}, …, {last}", list(&labels[..4])),
+        _ => list(labels),
     }
-    Ok([axes, fixed])
 }
 
-/// The cells that share one kind of trouble.
 #[derive(Serialize)]
-pub(super) struct Trouble {
-    kind: String,
-    reason: String,
-    count: usize,
-    /// The first of them.
-    cells: Readable,
+pub(super) struct Facts {
+    /// The seed and the parameters that vary.
+    axes: Vec<Setting>,
+    fixed: Vec<Setting>,
+    #[serde(skip)]
+    pub followers: Vec<Follower>,
 }
 
-pub(super) fn troubles(selection: &Selection, varying: &[Key]) -> Result<Vec<Trouble>> {
-    let table = selection.table;
-    let rows = || (0..table.rows() as u32).filter(|&row| selection.keeps(row as usize));
-    let mut kinds: BTreeMap<(String, &str), Vec<u32>> = BTreeMap::new();
-    let status = table.optional_factor(STATUS)?.map(|status| (conventions::failures(&status.levels), status));
-    let failure = |row: u32| {
-        let (fails, status) = status.as_ref()?;
-        fails[status.codes[row as usize] as usize].then(|| status.label(row))
-    };
-    for (row, kind) in rows().filter_map(|row| Some((row, failure(row)?))) {
-        kinds.entry((kind, "Left out of every figure but those of escape rates.")).or_default().push(row);
-    }
-    let flags = [
-        (CENSORED, "censored", "The value is only a lower bound.", (|flag| flag > 0.0) as fn(f64) -> bool),
-        (
-            MEASURED_FRACTION,
-            "cut short",
-            "Escapes ended many episodes early, so the errors may look better than they are.",
-            |share| share < FULLY_MEASURED,
-        ),
-    ];
-    for (column, kind, meaning, holds) in flags.into_iter().filter(|(column, ..)| table.find(column).is_some()) {
-        let values = table.numbers(column)?;
-        let found: Vec<u32> = rows().filter(|&row| holds(values[row as usize]) && failure(row).is_none()).collect();
-        kinds.extend((!found.is_empty()).then(|| ((kind.to_owned(), meaning), found)));
-    }
-    if kinds.is_empty() {
-        return Ok(Vec::new());
+impl Facts {
+    /// `varying` are the axes, but for the copies of others.
+    pub fn new(selection: &Selection, varying: &[Key]) -> Result<Self> {
+        let about = &selection.table.about;
+        let mut keys = varying.to_vec();
+        for key in selection.table.factors(&selection.listed_parameters().unwrap_or_default())? {
+            // That each seed has its own model is no news.
+            let mirrors_seed = about.follows.get(&key.name) == Some(&selection.unit.name);
+            if !mirrors_seed && varying.iter().all(|axis| axis.name != key.name) {
+                keys.push(key);
+            }
+        }
+
+        let (free, _) = selection.free_and_following(varying, &[]);
+        let settings = selection.group(&keys, &[]).first;
+        let mut facts = Self { axes: Vec::new(), fixed: Vec::new(), followers: Vec::new() };
+        for key in [&selection.unit].into_iter().chain(&keys) {
+            let labels = labels(key, &selection.group(std::slice::from_ref(key), &[]).first);
+            let is_seed = key.name == selection.unit.name;
+            let can_follow = !is_seed && labels.len() > 1 && free.iter().all(|axis| axis.name != key.name);
+            let leaders = match can_follow {
+                true if selection.is_fixed_by(key, &selection.unit) && selection.has_seeds() => None,
+                true => leaders(key, &free, &settings),
+                false => None,
+            };
+            let setting = Setting {
+                name: key.name.clone(),
+                values: abridged(&labels),
+                unit: about.units.get(&key.name).cloned().unwrap_or_default(),
+                count: labels.len(),
+                moves_with: list(leaders.iter().flatten()),
+                meaning: Prose::new(about.meanings.get(&key.name).map_or("", String::as_str)),
+            };
+            let is_varying = varying.iter().any(|axis| axis.name == key.name);
+            let is_axis = is_seed || labels.len() > 1 || is_varying;
+            if !labels.is_empty() {
+                if is_axis { &mut facts.axes } else { &mut facts.fixed }.push(setting);
+            }
+            // A parameter that differs only where it has no effect is no hidden cause.
+            let leaders = leaders.filter(|_| is_varying || conventions::switch_of(&key.name).is_none());
+            facts.followers.extend(leaders.map(|leaders| Follower { name: key.name.clone(), leaders }));
+        }
+        Ok(facts)
     }
 
-    let mut columns: Vec<Key> =
-        selection.has_seeds().then(|| selection.unit.clone()).into_iter().chain(varying.iter().cloned()).collect();
-    columns.extend([table.optional_factor(CELL_ID)?, table.optional_factor(REASON)?].into_iter().flatten());
-    let describe = |((kind, reason), rows): ((String, &str), Vec<u32>)| {
-        let shown = &rows[..rows.len().min(MOST_CELLS_LISTED)];
-        let columns: Vec<&Key> =
-            columns.iter().filter(|key| shown.iter().any(|&row| !key.value(row).is_null())).collect();
-        let cell = |key: &Key, row| if key.value(row).is_null() { "-".to_owned() } else { key.label(row) };
-        let cells = Readable {
-            header: columns.iter().map(|key| key.name.clone()).collect(),
-            numeric: columns.iter().map(|key| key.levels[0].as_f64().is_some()).collect(),
-            rows: shown.iter().map(|&row| columns.iter().map(|key| cell(key, row)).collect()).collect(),
-        };
-        Trouble { kind, reason: reason.to_owned(), count: rows.len(), cells }
-    };
-    Ok(kinds.into_iter().map(describe).collect())
+    pub fn is_axis(&self, name: &str) -> bool {
+        self.axes.iter().any(|axis| axis.name == name)
+    }
 }

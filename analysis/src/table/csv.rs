@@ -35,12 +35,6 @@ pub(crate) fn split_record(text: &str) -> Vec<String> {
     }
 }
 
-/// The list that [`split_record`] splits into `values`.
-pub(crate) fn join_record(values: [&str; 2]) -> String {
-    let quoted = |value: &str| format!("\"{}\"", value.replace('"', "\"\""));
-    values.map(|value| if value.contains([',', '"', '\n']) { quoted(value) } else { value.to_owned() }).join(",")
-}
-
 /// Offsets that cut `text[start..]` at line ends outside quotes.
 fn cuts(text: &str, start: usize) -> Vec<usize> {
     let (mut cuts, mut quotes, mut at) = (vec![start], 0, start);

@@ -28,7 +28,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::refuse;
 use crate::{Error, Result, wording};
-pub(crate) use csv::{join_record, split_record};
+pub(crate) use csv::split_record;
 pub(crate) use factor::{Factor, Key};
 use index::Index;
 pub use labels::Labels;
@@ -97,6 +97,8 @@ pub struct Table {
     pub about: About,
     /// What happened to the rows on their way here; every analysis of the table repeats it.
     pub notes: Vec<String>,
+    /// The one of them that says that it has only some of its run's rows.
+    pub(crate) partial_note: Option<String>,
 }
 
 /// `OnceLock::get_or_init` would deadlock if a waiting thread stole work that needs the same column.
@@ -118,19 +120,34 @@ fn open_text(path: &Path) -> Result<Table> {
 impl Table {
     /// Opens a Parquet, CSV or JSON file, telling them apart by content, or a folder of Parquet files.
     pub fn open(path: &Path) -> Result<Self> {
-        let table = if path.is_dir() {
+        let mut table = if path.is_dir() {
             dataset::open(path)
         } else if parquet::is_parquet(path)? {
             parquet::open(path)
         } else {
             open_text(path)
         }?;
+        table.partial_note = table.partial_note_at(path);
+        table.notes.extend(table.partial_note.clone());
         match table.about.format {
             Some(format) if format > FORMAT => {
                 Err(Error::read(path, format!("its format ({format}) is newer than this wmsweep's; upgrade wmsweep")))
             }
             _ if table.rows == 0 => Err(Error::read(path, "it has no rows")),
             _ => Ok(table),
+        }
+    }
+
+    fn partial_note_at(&self, path: &Path) -> Option<String> {
+        match self.about.planned_rows {
+            Some(planned) if planned > self.rows => {
+                Some(format!("The table is partial: it has {} of its run's {planned} rows.", self.rows))
+            }
+            // Version 0.1.0 said so only by the file's name.
+            None if self.about.study.is_some() && path.ends_with("partial.parquet") => {
+                Some("The table is partial: it may lack rows of its run.".to_owned())
+            }
+            _ => None,
         }
     }
 
@@ -142,11 +159,9 @@ impl Table {
 
     fn assemble(columns: impl IntoIterator<Item = (String, Source)>, about: About) -> Result<Self> {
         let notes = about.notes.iter().map(|note| format!("Behind the per-seed values: {note}")).collect();
-        let mut table = Self { columns: Vec::new(), index: Index::default(), rows: 0, about, notes };
+        let mut table =
+            Self { columns: Vec::new(), index: Index::default(), rows: 0, about, notes, partial_note: None };
         columns.into_iter().try_for_each(|(name, source)| table.push(name, source))?;
-        if let Some(planned) = table.about.planned_rows.filter(|&planned| planned > table.rows) {
-            table.notes.push(format!("The table is partial: it has {} of its run's {planned} rows.", table.rows));
-        }
         Ok(table)
     }
 

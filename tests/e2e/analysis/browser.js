@@ -1,7 +1,15 @@
-// Appended to a report by browser.rs: looks at the page as Chromium laid it out, and writes what is wrong into it.
+// Appended to a report by browser.rs: looks at the page as Chromium laid it out, and tells its parent what is wrong.
 addEventListener("load", async () => {
   const faults = [];
   const figures = [...document.querySelectorAll("figure:has(svg)")];
+  const toggled = [...document.querySelectorAll("details:not([open])")].map((details) => {
+    details.open = true;
+    return new Promise((done) => details.addEventListener("toggle", done));
+  });
+  await Promise.all(toggled);
+  for (const box of document.querySelectorAll(".table")) {
+    if (box.scrollWidth > box.clientWidth) faults.push(`a table is partly out of view: ${box.textContent.slice(0, 80)}`);
+  }
   if (document.title === "run" || document.querySelector("img")) faults.push("text from the table ran as markup");
   if (document.documentElement.scrollWidth > innerWidth) faults.push("the page scrolls sideways");
   if (performance.getEntriesByType("resource").length) faults.push("the page loads something");
@@ -27,5 +35,5 @@ addEventListener("load", async () => {
     saved.src = figure.querySelector("a[download]").href;
     if (!(await loaded) || saved.naturalWidth !== svg.viewBox.baseVal.width) faults.push(`${name}: the saved SVG is no picture`);
   }
-  document.body.textContent = `checked ${figures.length} figures; faults: [${faults.join("\n")}]`;
+  parent.postMessage(`checked ${figures.length} figures; faults: [${faults.join("\n")}]`, "*");
 });

@@ -8,7 +8,7 @@ use std::path::Path;
 use crate::common::{Sandbox, WMSWEEP, exits, project};
 
 /// The figure that the tutorial makes, and the copy that it and the README show.
-const FIGURE: [&str; 2] = ["figures/01-bursts-at-equal-loss.svg", "docs/figures/bursts.svg"];
+const FIGURE: [&str; 2] = ["figures/tutorial-bursts-at-equal-loss.svg", "docs/figures/bursts.svg"];
 
 #[test]
 fn the_tutorial_shows_what_its_commands_print() {

@@ -1,7 +1,14 @@
 //! What a report holds, how large it grows, and what it may overwrite.
 
+mod figures;
+pub mod labels;
+mod page;
+mod saving;
+mod statements;
+
 use super::{table, with_table};
 use crate::common::{SMALL, Sandbox};
+use page::Page;
 
 /// A run with an infeasible cell, a gate, further tables and a figure of each kind.
 pub fn full_run() -> Sandbox {
@@ -77,10 +84,10 @@ fn a_report_says_what_was_run_and_what_came_of_it() {
         assert!(!html.contains(absent), "{absent}");
     }
     assert_eq!(sandbox.files("svg").len(), html.matches("<svg ").count());
-    assert!(sandbox.read("svg/01-my-lines.svg").starts_with(b"<svg xmlns="));
+    assert!(sandbox.read("svg/grid-my-lines.svg").starts_with(b"<svg xmlns="));
     sandbox.ok("report out --figures svg");
     assert_eq!(sandbox.read("out/report.html"), html.as_bytes());
-    sandbox.write("svg/01-my-lines.svg", "mine").fails("report out --figures svg", 2, &["not a wmsweep figure"]);
+    sandbox.write("svg/grid-my-lines.svg", "mine").fails("report out --figures svg", 2, &["not a wmsweep figure"]);
 }
 
 #[test]
@@ -102,7 +109,7 @@ fn policies_and_roll_outs_get_their_own_figures() {
     let cases = [
         (
             policies.as_str(),
-            ["est_nmse against delivery_rate", "paired on policy=periodic,age", "stationary_share against age"],
+            ["est_nmse against attempt_rate", "paired on policy=periodic,age", "stationary_share against age"],
         ),
         (horizons, ["horizon against seed", "nmse against step", "est_omega against step"]),
     ];
@@ -124,17 +131,12 @@ fn figures_of_several_policies_say_what_they_show() {
     sandbox.write("g.toml", format!("tables = ['envelope', 'by_age']\n{SMALL}{axes}"));
     assert!(sandbox.ok("run g.toml --out out").stdout.contains("--by policy,"));
     sandbox.ok("report out --figures svg");
-    let html = String::from_utf8(sandbox.read("out/report.html")).unwrap();
-    let card = |title: &str| {
-        let start = html.find(&format!("<b>{title}</b>")).unwrap_or_else(|| panic!("no figure of {title}"));
-        html[start..].split("</figure>").next().unwrap()
-    };
-    assert!(card("est_nmse, paired on policy=periodic,age").contains("Not evaluable: a family has fewer than 3"));
-    assert!(!card("est_nmse against age_threshold").contains("Rows were combined"));
-    assert!(card("coverage and 1 - alpha against age").contains(">1 - alpha</text>"));
+    let page = Page::of(&sandbox, "out");
+    page.figure("est_nmse, paired on policy=periodic,age").says(&["Not evaluable: a family has fewer than 3"]);
+    assert!(!page.figure("est_nmse against age_threshold").has("Rows were combined"));
+    page.figure("coverage and 1 - alpha against age").svg().says(&["1 - alpha"]);
     let saved = sandbox.files("svg").into_iter().find(|path| path.to_string_lossy().contains("stationary-share"));
     assert!(std::fs::read_to_string(saved.unwrap()).unwrap().contains("per=0.3"));
-    assert!(!html.contains("…</text>"));
 }
 
 #[test]
