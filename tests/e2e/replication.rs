@@ -36,3 +36,13 @@ fn every_gate_and_figure_finds_its_rows() {
     sandbox.ok("report out --run all");
     assert!(!String::from_utf8(sandbox.read("out/report.html")).unwrap().contains("Not drawn"));
 }
+
+#[test]
+fn every_grid_with_bursts_names_the_published_clock() {
+    for entry in std::fs::read_dir(project("grids/replication")).unwrap() {
+        let path = entry.unwrap().path();
+        let grid = std::fs::read_to_string(&path).unwrap();
+        let sets = |start: &str| grid.lines().any(|line| line.starts_with(start));
+        assert_eq!(sets("burst_"), sets("channel_clock = \"attempt\""), "{}", path.display());
+    }
+}

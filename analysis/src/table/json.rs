@@ -11,11 +11,14 @@ use super::source::Source;
 use super::{About, Table};
 use crate::{Error, Result};
 
-/// Whether `text` starts as such a file does. A CSV header or title may start with a bracket too, as in `[m],[s]`.
+/// Whether `text` starts as such a file does, perhaps below a title. A CSV header may start with a bracket too.
 pub(super) fn is_json(text: &str) -> bool {
-    let text = text.trim_start();
-    let object = text.strip_prefix('[').unwrap_or(text).trim_start();
-    object.strip_prefix('{').is_some_and(|keys| keys.trim_start().starts_with(['"', '}']))
+    let starts_object = |text: &str| {
+        let text = text.trim_start();
+        let object = text.strip_prefix('[').unwrap_or(text).trim_start();
+        object.strip_prefix('{').is_some_and(|keys| keys.trim_start().starts_with(['"', '}']))
+    };
+    starts_object(text) || text.lines().take(4).any(starts_object)
 }
 
 /// `text` with `null` for each NaN and Infinity, which Python writes although JSON has no such numbers.

@@ -47,6 +47,7 @@ fn json_lines_and_arrays_are_tables() {
         assert_rows(&with_table(&text).json("stats t.csv --metric y --by config.net"), &rows);
     }
     with_table(&format!("{}\n{{\"seed\": 1,", records[0])).fails("stats t.csv --metric y", 2, &["JSON", "line 2"]);
+    with_table(&format!("# runs\n{}", records[0])).fails("stats t.csv --metric y", 2, &["JSON", "line 1"]);
 }
 
 #[test]
