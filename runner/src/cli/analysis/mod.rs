@@ -15,15 +15,15 @@ use ask::Ask;
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Mean, spread and 95% interval of a metric over seeds
-    Stats(Ask<Stats>),
+    Stats(Box<Ask<Stats>>),
     /// Fit a power law y = coefficient · x^exponent to the seed means
-    Fit(Ask<Fit>),
+    Fit(Box<Ask<Fit>>),
     /// Compare two conditions seed by seed: sign test, Wilcoxon test and median ratio
-    Compare(Ask<Compare>),
+    Compare(Box<Ask<Compare>>),
     /// Find the setting with the lowest mean, and the share of seeds that agree
-    Best(Ask<Best>),
+    Best(Box<Ask<Best>>),
     /// Correlate two metrics within each seed, or across seeds
-    Correlate(Ask<Correlate>),
+    Correlate(Box<Ask<Correlate>>),
     /// Judge the gates that the grid registered
     Verdict(verdict::Args),
     /// Write one self-contained HTML page of figures, gates and caveats
