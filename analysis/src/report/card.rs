@@ -9,7 +9,7 @@ use crate::output::Readable;
 use crate::plot::Caption;
 use crate::recipe::{Figure, Labels, Plot};
 use crate::sample::Held;
-use crate::table::conventions::{CELL_ID, MODEL_ID};
+use crate::table::conventions::{self, CELL_ID, MODEL_ID};
 use crate::wording::list;
 use crate::{Result, Results, Table};
 
@@ -76,7 +76,12 @@ impl Source<'_> {
     /// "at equal attempt_rate, per=0.3", or nothing.
     fn slice(&self, plot: &Plot) -> String {
         let scope = plot.scope();
-        let budget = if let Plot::Compare(compare) = plot { compare.at_equal.as_ref() } else { None };
+        let budget = match plot {
+            Plot::Compare(compare) if !compare.along.is_empty() => {
+                compare.at_equal.as_deref().or(conventions::budget(self.table))
+            }
+            _ => None,
+        };
         let mut parts: Vec<String> = budget.iter().map(|budget| format!("equal {budget}")).collect();
         parts.extend(self.context.iter().chain(&scope.conditions).cloned());
         parts.extend(scope.held.iter().filter_map(described));

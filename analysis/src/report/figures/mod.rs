@@ -185,10 +185,8 @@ impl Painter<'_> {
     /// Says what the `marks` of doubtful cells stand for, if there are any.
     fn explain_hollow(&mut self, cells: &[&Cell], marks: &str) {
         let censored = cells.iter().any(|cell| cell.tally.censored > 0).then_some("censored");
-        let cut_short = cells
-            .iter()
-            .any(|cell| cell.tally.cut_short > 0)
-            .then_some("cut short by escapes, and may look better than they are");
+        let cut_short =
+            cells.iter().any(|cell| cell.tally.cut_short > 0).then_some("cut short by escapes, and may look too good");
         let causes: Vec<&str> = [censored, cut_short].into_iter().flatten().collect();
         if !causes.is_empty() {
             self.remark(format!("{marks} are {}.", causes.join(" or ")));
