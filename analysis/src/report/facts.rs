@@ -111,8 +111,10 @@ impl Facts {
             if !labels.is_empty() {
                 if is_axis { &mut facts.axes } else { &mut facts.fixed }.push(setting);
             }
-            // A parameter that differs only where it has no effect is no hidden cause.
-            let leaders = leaders.filter(|_| is_varying || conventions::switch_of(&key.name).is_none());
+            // No hidden cause lies in a parameter that is solved from others, or that differs only where it has no effect.
+            let is_solved = about.follows.contains_key(&key.name) && conventions::changed_by(&key.name).is_none();
+            let is_idle = !is_varying && conventions::switch_of(&key.name).is_some();
+            let leaders = leaders.filter(|_| !is_solved && !is_idle);
             facts.followers.extend(leaders.map(|leaders| Follower { name: key.name.clone(), leaders }));
         }
         Ok(facts)

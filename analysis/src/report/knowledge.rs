@@ -25,9 +25,9 @@ pub(super) const RATE_SETTERS: [&str; 5] = ["period", "age_threshold", "nominal_
 /// The parameter whose values are the rows of a comparison of policies.
 pub(super) const LOSS: &str = "per";
 
-/// Columns in which no power law is expected. The cost has a floor and a ceiling, and a quantiser's error falls
-/// exponentially with its bits.
-pub(super) const NO_POWER_LAW: [&str; 2] = [COST, "bits"];
+/// Columns in which no power law is expected. The cost has a floor and a ceiling, a quantiser's error falls
+/// exponentially with its bits, and a phase or a draw is no size.
+pub(super) const NO_POWER_LAW: [&str; 4] = [COST, "bits", "phase", "draw"];
 
 /// A parameter that says where a curve is read, and changes no curve.
 pub(super) const READS_CURVES: &str = "threshold";
