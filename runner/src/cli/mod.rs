@@ -57,7 +57,7 @@ enum Command {
     /// Show one episode of one cell, step by step
     Trace(trace::Args),
     #[command(flatten)]
-    Analysis(analysis::Command),
+    Analysis(Box<analysis::Command>),
     /// Judge a learned filter for segmentation blobs by nested cross-fitting
     #[command(subcommand)]
     Validator(validator::Command),
