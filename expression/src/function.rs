@@ -21,6 +21,10 @@ pub enum Function {
     Sin,
     /// `cos(x)`, of radians.
     Cos,
+    /// `sin_turns(x)`, which is sin(2π x).
+    SinTurns,
+    /// `cos_turns(x)`, which is cos(2π x).
+    CosTurns,
     /// `tan(x)`, of radians.
     Tan,
     /// `tanh(x)`
@@ -47,7 +51,7 @@ pub enum Function {
 
 impl Function {
     /// Every function.
-    pub const ALL: [Self; 19] = [
+    pub const ALL: [Self; 21] = [
         Self::Abs,
         Self::Sqrt,
         Self::Exp,
@@ -56,6 +60,8 @@ impl Function {
         Self::Log2,
         Self::Sin,
         Self::Cos,
+        Self::SinTurns,
+        Self::CosTurns,
         Self::Tan,
         Self::Tanh,
         Self::Floor,
@@ -88,6 +94,8 @@ impl Function {
             Self::Log2 => "log2",
             Self::Sin => "sin",
             Self::Cos => "cos",
+            Self::SinTurns => "sin_turns",
+            Self::CosTurns => "cos_turns",
             Self::Tan => "tan",
             Self::Tanh => "tanh",
             Self::Floor => "floor",
@@ -108,6 +116,7 @@ impl Function {
             Self::Normal => &[],
             Self::Abs | Self::Sqrt | Self::Exp | Self::Ln | Self::Log10 | Self::Log2 => &["x"],
             Self::Sin | Self::Cos | Self::Tan | Self::Tanh | Self::Floor | Self::Sign => &["x"],
+            Self::SinTurns | Self::CosTurns => &["x"],
             Self::Atan2 => &["y", "x"],
             Self::Min | Self::Max | Self::Uniform => &["a", "b"],
             Self::Clip => &["x", "low", "high"],
@@ -145,6 +154,8 @@ impl Function {
             Self::Log2 => libm::log2(x),
             Self::Sin => libm::sin(x),
             Self::Cos => libm::cos(x),
+            Self::SinTurns => libm::sin(std::f64::consts::TAU * x),
+            Self::CosTurns => libm::cos(std::f64::consts::TAU * x),
             Self::Tan => libm::tan(x),
             Self::Tanh => libm::tanh(x),
             Self::Floor => x.floor(),

@@ -4,10 +4,11 @@
 use std::sync::Mutex;
 use std::time::Duration;
 
-use crate::closed_loop::{self, Extras, Group, Metrics, Mode};
+use crate::closed_loop::{Extras, LoopCell, LoopGroup, LoopOutcome, Metrics, Mode};
+use crate::horizon::{HorizonCell, HorizonGroup};
 use crate::{
-    Behaviour, CartPole, Channel, Clock, Control, DelayMode, Engine, Env, Error, ErrorTarget, Estimator, Link, Model,
-    ModelKind, Pendulum, Policy, Scenario, Timetable, Training, Trigger, Uav, horizon,
+    Behaviour, Channel, Clock, Context, DelayMode, Engine, Env, Error, ErrorTarget, Estimator, Link, Model, ModelKind,
+    Policy, Scenario, Timetable, TrainJob, Training, TrainingObserver, Trigger,
 };
 
 /// One comparison.
@@ -32,9 +33,9 @@ impl Check {
 #[derive(Clone, Copy)]
 pub struct Pair<'a> {
     /// The one under test.
-    pub engine: &'a dyn Engine,
+    pub engine: &'a Engine,
     /// The CPU back end.
-    pub reference: &'a dyn Engine,
+    pub reference: &'a Engine,
 }
 
 fn check(name: &str, limit: f64, differences: impl IntoIterator<Item = f64>) -> Check {
@@ -62,29 +63,32 @@ fn relative(a: Option<f64>, b: Option<f64>) -> f64 {
 }
 
 /// The gradient of a training's first batch, which must be its whole data, read from Adam's first moment.
-pub(crate) fn first_gradient(engine: &dyn Engine, training: Training) -> Result<Vec<f32>, Error> {
+pub(crate) fn first_gradient(engine: &Engine, training: Training) -> Result<Vec<f32>, Error> {
     let gradient = Mutex::new(Vec::new());
     let keep = |_, checkpoint: &crate::Checkpoint| {
         *gradient.lock().expect("no panic while it is held") =
-            checkpoint.state[1].iter().map(|mean| mean * 10.0).collect();
+            checkpoint.state.mean.iter().map(|mean| mean * 10.0).collect();
     };
-    let control = Control { checkpoint_every: Duration::ZERO, checkpoint: &keep, ..Control::none() };
-    engine.train(vec![Training { epochs: 2, grad_clip: 1e30, ..training }.into()], &control).remove(0)?;
+    let observer = TrainingObserver { checkpoint_every: Duration::ZERO, checkpoint: &keep, ..Default::default() };
+    engine
+        .train(&[Training { epochs: 2, grad_clip: 1e30, ..training }.into()], &Context::default(), &observer)
+        .remove(0)?;
     Ok(gradient.into_inner().expect("no panic while it is held"))
 }
 
-fn models(engine: &dyn Engine, trainings: &[Training]) -> Result<Vec<Model>, Error> {
-    let trained = engine.train(trainings.iter().map(|&training| training.into()).collect(), &Control::none());
+pub(crate) fn models(engine: &Engine, trainings: &[Training]) -> Result<Vec<Model>, Error> {
+    let jobs: Vec<TrainJob> = trainings.iter().cloned().map(TrainJob::from).collect();
+    let trained = engine.train(&jobs, &Context::default(), &TrainingObserver::default());
     trained.into_iter().map(|trained| Ok(trained?.model)).collect()
 }
 
 fn windy() -> Env {
-    Env::Uav(Uav { wind_amp: 4.0, ..Uav::default() })
+    Env::built_in("uav").with("wind_amp", 4.0)
 }
 
 fn short(env: Env, seed: u64) -> Scenario {
-    let heldout_behaviour = if env.has_controller() { Behaviour::Pd } else { Behaviour::Random };
-    let warmup_steps = if env.has_controller() { 60 } else { 0 };
+    let heldout_behaviour = if env.plant.has_controller() { Behaviour::Controller } else { Behaviour::Random };
+    let warmup_steps = if env.plant.has_controller() { 60 } else { 0 };
     Scenario {
         seed,
         env,
@@ -113,7 +117,7 @@ fn links() -> Vec<Link> {
 }
 
 impl Pair<'_> {
-    fn both<T>(&self, work: impl Fn(&dyn Engine) -> Result<T, Error>) -> Result<(T, T), Error> {
+    fn both<T>(&self, work: impl Fn(&Engine) -> Result<T, Error>) -> Result<(T, T), Error> {
         Ok((work(self.engine)?, work(self.reference)?))
     }
 
@@ -126,24 +130,25 @@ impl Pair<'_> {
             train_transitions: Some(1200),
             ..Training::default()
         };
-        let awkward = Training { model: ModelKind::Gaussian, hidden: 50, latent: 7, weight_decay: 0.01, ..small };
+        let awkward =
+            Training { model: ModelKind::Gaussian, hidden: 50, latent: 7, weight_decay: 0.01, ..small.clone() };
         let mut gradients = Vec::new();
-        for training in [small, awkward] {
-            let (ours, theirs) =
-                self.both(|engine| first_gradient(engine, Training { train_transitions: Some(200), ..training }))?;
+        for training in [&small, &awkward] {
+            let (ours, theirs) = self
+                .both(|engine| first_gradient(engine, Training { train_transitions: Some(200), ..training.clone() }))?;
             gradients.push(distance(&ours, &theirs));
         }
         let unlike = [
-            small,
-            Training { seed: 1, lr: 0.002, grad_clip: 0.5, weight_decay: 0.1, ..small },
-            Training { seed: 2, env: windy(), train_transitions: Some(300), epochs: 5, ..small },
-            awkward,
-            Training { seed: 3, train_transitions: Some(100), epochs: 10, ..awkward },
+            small.clone(),
+            Training { seed: 1, lr: 0.002, grad_clip: 0.5, weight_decay: 0.1, ..small.clone() },
+            Training { seed: 2, env: windy(), train_transitions: Some(300), epochs: 5, ..small.clone() },
+            awkward.clone(),
+            Training { seed: 3, train_transitions: Some(100), epochs: 10, ..awkward.clone() },
         ];
         let (stacked, theirs) = self.both(|engine| models(engine, &unlike))?;
         let alone = unlike
             .iter()
-            .map(|training| Ok(models(self.engine, &[*training])?.remove(0)))
+            .map(|training| Ok(models(self.engine, std::slice::from_ref(training))?.remove(0)))
             .collect::<Result<Vec<_>, Error>>()?;
         let apart = |(a, b): (&Model, &Model)| {
             [
@@ -159,9 +164,9 @@ impl Pair<'_> {
         ])
     }
 
-    fn metrics(&self, groups: &[Group]) -> Result<Vec<(Metrics, Metrics)>, Error> {
-        let (ours, theirs) = self.both(|engine| engine.closed_loop(groups, &Control::none()))?;
-        let measured = |outcome: closed_loop::Outcome| match outcome.status {
+    fn metrics(&self, groups: &[LoopGroup]) -> Result<Vec<(Metrics, Metrics)>, Error> {
+        let (ours, theirs) = self.both(|engine| engine.closed_loop(groups, &Context::default()))?;
+        let measured = |outcome: LoopOutcome| match outcome.status {
             crate::Status::Ok => Ok(outcome.metrics),
             status => Err(Error::Mismatch(format!("a cell of the check has no metrics: {status:?}"))),
         };
@@ -174,21 +179,26 @@ impl Pair<'_> {
 
     /// `hold` and `physics` cells without gusts, in closed loop and tracking every plant.
     pub fn cells_without_a_model(&self) -> Result<Vec<Check>, Error> {
-        let cell = |(link, estimator)| closed_loop::Cell { episodes: 37, link, estimator, forecast: false };
+        let cell = |(link, estimator)| LoopCell { episodes: 37, link, estimator, forecast: false };
         let cells: Vec<_> = links()
             .into_iter()
             .flat_map(|link| [(link, Estimator::Hold), (link, Estimator::Physics)])
             .map(cell)
             .collect();
-        let (uav, pendulum) = (Env::Uav(Uav::default()), Env::Pendulum(Pendulum { noise_std: 0.1 }));
-        let noisier = Env::Uav(Uav { noise_std: 0.3, ..Uav::default() });
-        let group = |(mode, env, seed)| Group { mode, scenario: short(env, seed), cells: &cells, ..Group::default() };
-        let tracked = [uav, pendulum, Env::CartPole(CartPole)].map(|env| (Mode::Tracking, env, 2));
-        let groups: Vec<_> = [(Mode::ClosedLoop, uav, 0), (Mode::ClosedLoop, noisier, 1)]
-            .into_iter()
-            .chain(tracked)
-            .map(group)
-            .collect();
+        let uav = Env::built_in("uav");
+        let worlds = [
+            (Mode::ClosedLoop, uav.clone(), 0),
+            (Mode::ClosedLoop, uav.clone().with("noise_std", 0.3), 1),
+            (Mode::Tracking, uav, 2),
+            (Mode::Tracking, Env::built_in("pendulum").with("noise_std", 0.1), 2),
+            (Mode::Tracking, Env::built_in("cartpole"), 2),
+        ];
+        let groups = worlds.map(|(mode, env, seed)| LoopGroup {
+            mode,
+            scenario: short(env, seed),
+            cells: &cells,
+            ..LoopGroup::default()
+        });
         let figures = |m: Metrics| {
             let estimates = [m.est_mse, m.cost, m.mean_dist, m.mean_dist_tail, m.mean_age, m.escape_rate]
                 .map(|estimate| [estimate.value, estimate.se]);
@@ -223,7 +233,7 @@ impl Pair<'_> {
             lr: 0.01,
             ..Training::default()
         };
-        let models = models(self.reference, &[small, Training { seed: 1, ..small }])?;
+        let models = models(self.reference, &[small.clone(), Training { seed: 1, ..small.clone() }])?;
         let target = ErrorTarget::Position;
         let triggers = [
             Trigger::Residual { quantile: 0.7 },
@@ -237,16 +247,15 @@ impl Pair<'_> {
             ack_per: 0.0,
         });
         let links = links().into_iter().chain(triggered.map(|policy| Link { policy, ..Link::PERFECT }));
-        let cells: Vec<_> = links
-            .map(|link| closed_loop::Cell { episodes: 50, link, estimator: Estimator::Model, forecast: true })
-            .collect();
+        let cells: Vec<_> =
+            links.map(|link| LoopCell { episodes: 50, link, estimator: Estimator::Model, forecast: true }).collect();
         let extras = Extras { by_age: true, ..Extras::default() };
-        let group = |(seed, model)| Group {
+        let group = |(seed, model)| LoopGroup {
             scenario: short(windy(), seed),
             model: Some(model),
             cells: &cells[seed as usize..],
             extras,
-            ..Group::default()
+            ..LoopGroup::default()
         };
         let metrics = self.metrics(&(0..).zip(&models).map(group).collect::<Vec<_>>())?;
         let errors = metrics
@@ -256,15 +265,14 @@ impl Pair<'_> {
             a.value.zip(b.value).map_or(f64::NAN, |(a, value)| (a - value) / b.se.unwrap_or(0.0).max(1e-9))
         });
 
-        let cells = [0, 1, 3].map(|reencode_every| horizon::Cell {
+        let cells = [0, 1, 3].map(|reencode_every| HorizonCell {
             estimator: Estimator::Model,
             bits: 10,
             reencode_every,
             threshold: 0.02,
         });
-        let group =
-            horizon::Group { scenario: short(windy(), 0), model: Some(&models[0]), cells: &cells, curves: false };
-        let (ours, theirs) = self.both(|engine| engine.horizon(&group, &Control::none()))?;
+        let group = HorizonGroup { scenario: short(windy(), 0), model: Some(&models[0]), cells: &cells, curves: false };
+        let (ours, theirs) = self.both(|engine| engine.horizon(&group, &Context::default()))?;
         let horizons = ours
             .iter()
             .zip(&theirs)

@@ -2,11 +2,11 @@
 //!
 //! Work has one unit everywhere: the time of a multiply-add of a large product on one core of the CPU back end.
 
-use crate::Appetite;
-use crate::closed_loop::Cell;
-use crate::episodes::Scenario;
-use crate::link::DelayMode;
+use crate::backend::BatchLimits;
+use crate::backend::cpu::Cpu;
+use crate::closed_loop::LoopCell;
 use crate::model::Shape;
+use crate::scenario::Scenario;
 use crate::training::Training;
 
 /// Units of work a second, roughly.
@@ -28,13 +28,11 @@ pub enum Hardware {
 
 impl Hardware {
     /// How to cut work for it. An engine that finds little memory wants less.
-    pub fn appetite(self) -> Appetite {
+    pub fn batch_limits(self) -> BatchLimits {
         match self {
-            Self::Simd => {
-                Appetite { models: 1, episodes: crate::cpu::TILE_EPISODES, bytes: None, call_per_thread: true }
-            }
-            Self::TorchOnCpu => Appetite { models: 4, episodes: 4096, bytes: Some(2.5e8), call_per_thread: true },
-            Self::TorchOnGpu => Appetite { models: 256, episodes: 1 << 19, bytes: Some(4e9), call_per_thread: false },
+            Self::Simd => Cpu::BATCH_LIMITS,
+            Self::TorchOnCpu => BatchLimits::TENSORS_ON_CPU,
+            Self::TorchOnGpu => BatchLimits::TENSORS_ON_GPU,
         }
     }
 
@@ -59,7 +57,7 @@ impl Hardware {
     /// The work of a training, in a full stack.
     pub fn training_cost(self, training: &Training) -> f64 {
         // The host records the data.
-        let on_host = Training { epochs: 0, ..*training }.cost();
+        let on_host = Training { epochs: 0, ..training.clone() }.cost();
         on_host + self.pace() * (training.cost() - on_host)
     }
 
@@ -75,14 +73,13 @@ impl Hardware {
     }
 
     /// The work of a cell's episodes.
-    pub fn cell_cost(self, cell: &Cell, scenario: &Scenario, model: Option<Shape>) -> f64 {
+    pub fn cell_cost(self, cell: &LoopCell, scenario: &Scenario, model: Option<Shape>) -> f64 {
         if self == Self::Simd {
             return cell.cost(scenario, model);
         }
         // Every lane takes every step, and every belief goes through the model, whether or not a packet came.
-        let slots = cell.slots(scenario) as f64;
-        let beliefs = 1.0 + if cell.link.delay_mode == DelayMode::Forward { slots } else { 0.0 };
-        let step = TENSOR_STEP * (1.0 + slots / 8.0) + beliefs * model.map_or(0.0, |shape| shape.prediction_cost());
+        let beliefs = 1.0 + cell.advanced_packets(scenario) as f64;
+        let step = TENSOR_STEP * (1.0 + beliefs / 8.0) + beliefs * model.map_or(0.0, |shape| shape.prediction_cost());
         self.pace() * cell.episodes as f64 * scenario.link_steps() as f64 * step
     }
 

@@ -1,48 +1,72 @@
 //! The numerics of wmsweep: plants, the link, world models, their training and the studies.
 //!
-//! Plain descriptions of work ([`Training`], [`closed_loop::Group`]) go into an [`Engine`], and numbers come
-//! out. Nothing here knows of files, grids or launchers.
+//! Plain descriptions of work, such as a [`Training`] or a [`closed_loop::LoopGroup`], go into an [`Engine`], and
+//! numbers come out. Nothing here knows of grids, stores or launchers.
+//!
+//! The modules below are in layers, and none imports a later one.
 
-mod agent;
-pub mod agreement;
-mod cpu;
-mod dense;
-mod engine;
-mod episodes;
-mod hardware;
-mod lane;
-mod link;
+// Exact arithmetic, and the two descriptions that back ends run.
+mod error;
+mod math;
 mod memo;
+mod status;
+
+mod program;
+
+mod network;
+
+// What builds programs and networks.
+mod link;
 mod model;
 mod plant;
-mod random;
+
+mod estimator;
+
+// What runs them.
+mod backend;
+
+// What studies are made of.
+mod episodes;
+
+mod agent;
+
+mod context;
+mod engine;
+
 mod rollout;
-mod simd;
-mod stats;
+mod scenario;
+
+mod calibration;
+mod training;
+
+// The studies, and what plans and checks them.
 mod studies;
+
+pub mod agreement;
+mod hardware;
 #[cfg(test)]
 mod tests;
-#[cfg(feature = "torch")]
-mod torch;
-mod training;
-mod trigger;
 
-pub use agent::{Activation, Agent, AgentCheckpoint, AgentCheckpoints, Ppo};
-pub use cpu::CpuEngine;
-pub use engine::{Appetite, Control, Engine, Error};
-pub use episodes::{Behaviour, Scenario};
-pub use hardware::{Hardware, NOMINAL_RATE};
-pub use link::{Channel, Clock, DelayMode, Link, PhysicalLayer, Policy, Stationary, Timetable};
-pub use memo::Memo;
-pub use model::{Model, ModelKind, Precision, Shape, WeightsError};
-pub use plant::{CartPole, Defaults, Env, Facts, Pendulum, Setting, Uav};
-pub use rollout::Estimator;
-pub use simd::{InstructionSet, InstructionSetError};
-pub use studies::{Status, closed_loop, horizon, policy, uncertainty};
+pub use agent::{Agent, AgentCheckpoint, AgentCheckpoints, Ppo};
 #[cfg(feature = "torch")]
-pub use torch::{Gpu, TorchEngine};
-pub use training::{Checkpoint, EpochLoss, Schedule, TrainJob, Trained, Training};
-pub use trigger::{CalibrationData, Coverage, EnvelopeRow, ErrorTarget, Trigger};
+pub use backend::torch::Gpu;
+pub use backend::{BatchLimits, Stop};
+pub use calibration::{CalibrationData, Coverage, EnvelopeRow};
+pub use context::{Behaviour, Context};
+pub use engine::Engine;
+pub use error::Error;
+pub use estimator::Estimator;
+pub use hardware::{Hardware, NOMINAL_RATE};
+pub use link::{Channel, Clock, DelayMode, ErrorTarget, Link, PhysicalLayer, Policy, Stationary, Timetable, Trigger};
+pub use math::simd::{InstructionSet, InstructionSetError};
+pub use memo::Memo;
+pub use model::{Model, ModelKind, Shape};
+pub use network::{Activation, Precision, WeightsError};
+pub use plant::{BUILT_IN_PLANTS, DefaultValue, Env, Place, Plant, PlantDefault, PlantError, PlantParameter};
+pub use scenario::Scenario;
+pub use status::Status;
+pub use studies::{closed_loop, horizon, policy, uncertainty};
+pub use training::{Checkpoint, EpochLoss, Schedule, TrainJob, Trained, Training, TrainingObserver};
 
 /// Part of the identity of all stored work. Raise it whenever the same inputs give other bits.
 pub const NUMERICS_VERSION: u32 = 1;

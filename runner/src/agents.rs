@@ -10,7 +10,7 @@ use anyhow::{Result, anyhow};
 use rayon::prelude::*;
 use tracing::{debug, warn};
 use wmsweep_kernels::{
-    Activation, Agent, AgentCheckpoint, AgentCheckpoints, Error, InstructionSet, Memo, NUMERICS_VERSION, Ppo,
+    Activation, Agent, AgentCheckpoint, AgentCheckpoints, Error, InstructionSet, Memo, NUMERICS_VERSION, Ppo, Stop,
 };
 
 use crate::execute::STORE_EVERY;
@@ -21,7 +21,7 @@ use crate::store::Store;
 use crate::studies::specs;
 
 /// More than the threads of a node have in use at once.
-static AGENTS: Memo<Agent> = Memo::new(1024);
+static AGENTS: Memo<(Id, std::path::PathBuf), Agent> = Memo::new(1024);
 
 /// An agent's identity. It trains on the CPU under every back end, so the back end is no part of it.
 pub fn id(ppo: &Ppo) -> Id {
@@ -32,11 +32,11 @@ pub fn id(ppo: &Ppo) -> Id {
 /// The agent, from memory or the store, or else trained now from its checkpoint. It has the same bits whoever trains it.
 pub fn obtain(store: &Store, ppo: &Ppo, stop: &AtomicBool) -> Result<Arc<Agent>> {
     let id = id(ppo);
-    AGENTS.get(format!("{id} {}", store.dir().display()), || {
+    AGENTS.get((id, store.dir().to_owned()), || {
         if let Some(bytes) = store.agent(id)? {
             return Agent::from_safetensors(ppo, &bytes).map_err(|error| anyhow!("agent {id} {error}"));
         }
-        let resume = store.checkpoint(id, false)?.and_then(|bytes| AgentCheckpoint::from_bytes(&bytes).ok());
+        let resume = store.checkpoint(id, false)?.and_then(|bytes| AgentCheckpoint::from_bytes(ppo, &bytes).ok());
         debug!("{} agent {id}", if resume.is_some() { "resuming" } else { "training" });
         let save = |checkpoint: &AgentCheckpoint| {
             // The training can go on without it, and storing the agent reports a folder that stays unwritable.
@@ -45,7 +45,7 @@ pub fn obtain(store: &Store, ppo: &Ppo, stop: &AtomicBool) -> Result<Arc<Agent>>
             }
         };
         let checkpoints = AgentCheckpoints { resume, every: STORE_EVERY, save: &save };
-        let agent = Agent::train_with_checkpoints(ppo, InstructionSet::best(), stop, checkpoints)?;
+        let agent = Agent::train(ppo, InstructionSet::best(), Stop(stop), checkpoints)?;
         store.publish_agent(id, &agent.to_safetensors())?;
         Ok(agent)
     })

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
-use wmsweep_kernels::{CpuEngine, Engine, Hardware, InstructionSet, NUMERICS_VERSION};
+use wmsweep_kernels::{Engine, Hardware, InstructionSet, NUMERICS_VERSION};
 
 use crate::error::{bad_input, refuse};
 use crate::identity::Numerics;
@@ -117,9 +117,9 @@ impl Backend {
     }
 
     /// Builds the engine for a process with this share of its machine.
-    pub fn open(self, node_share: NodeShare) -> Result<Arc<dyn Engine>> {
+    pub fn open(self, node_share: NodeShare) -> Result<Arc<Engine>> {
         match self {
-            Backend::Cpu => Ok(Arc::new(CpuEngine::new(instruction_set()?))),
+            Backend::Cpu => Ok(Arc::new(Engine::cpu(instruction_set()?))),
             Backend::Torch(device) => torch(device, node_share),
         }
     }
@@ -145,20 +145,20 @@ pub fn instruction_set() -> Result<InstructionSet> {
 }
 
 #[cfg(feature = "torch")]
-fn torch(device: Device, node_share: NodeShare) -> Result<Arc<dyn Engine>> {
-    use wmsweep_kernels::{Gpu, TorchEngine};
+fn torch(device: Device, node_share: NodeShare) -> Result<Arc<Engine>> {
+    use wmsweep_kernels::Gpu;
     let engine = match device {
-        Device::Cpu => TorchEngine::on_cpu(instruction_set()?),
+        Device::Cpu => Engine::torch_on_cpu(instruction_set()?),
         Device::Cuda(index) => {
             let gpu = index.map_or(Gpu::ForRank(node_share.local_rank.unwrap_or(0)), Gpu::Exactly);
-            TorchEngine::on_gpu(gpu, node_share.memory_beside(Hardware::TorchOnGpu), instruction_set()?)
+            Engine::torch_on_gpu(gpu, node_share.memory_beside(Hardware::TorchOnGpu), instruction_set()?)
         }
     };
     Ok(Arc::new(engine.map_err(|error| bad_input(anyhow::anyhow!("{error} (on {})", crate::machine::host())))?))
 }
 
 #[cfg(not(feature = "torch"))]
-fn torch(_: Device, _: NodeShare) -> Result<Arc<dyn Engine>> {
+fn torch(_: Device, _: NodeShare) -> Result<Arc<Engine>> {
     let build = crate::words::build_command(cfg!(feature = "mpi"), true);
     refuse!(
         "this wmsweep was built without the torch back end; in its source folder, `{build}` installs libtorch and builds it"

@@ -7,12 +7,13 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use wmsweep_kernels::Precision::{F32, Int16};
-use wmsweep_kernels::closed_loop::{Cell, Group};
+use wmsweep_kernels::closed_loop::{LoopCell, LoopGroup};
 use wmsweep_kernels::{
-    Channel, Clock, Control, Engine, Estimator, Link, Model, ModelKind, Policy, Precision, Status, Training,
+    Channel, Clock, Context as EngineContext, Engine, Estimator, Link, Model, ModelKind, Policy, Precision, Status,
+    Training,
 };
 
-use self::studies::{CARTPOLE, PENDULUM, UAV, training};
+use self::studies::{cartpole, pendulum, training, uav};
 
 /// A job, made ready for an engine.
 pub type Ready<'a> = Box<dyn Fn() -> Result<Done> + 'a>;
@@ -32,19 +33,19 @@ pub const JOBS: &[Job] = &[
     Job("loop/hidden-64", "steps", |rig| rig.closed_loop(64, 256, F32)),
     Job("loop/hidden-200", "steps", |rig| rig.closed_loop(200, 64, F32)),
     Job("loop/hidden-256", "steps", |rig| rig.closed_loop(256, 48, F32)),
-    Job("train/pendulum", "updates", |rig| rig.train(training(PENDULUM, ModelKind::Mlp))),
-    Job("train/cartpole", "updates", |rig| rig.train(training(CARTPOLE, ModelKind::Mlp))),
-    Job("gaussian/uav", "updates", |rig| rig.train(training(UAV, ModelKind::Gaussian))),
-    Job("gaussian/pendulum", "updates", |rig| rig.train(training(PENDULUM, ModelKind::Gaussian))),
-    Job("gaussian/cartpole", "updates", |rig| rig.train(training(CARTPOLE, ModelKind::Gaussian))),
-    Job("horizon/uav", "steps", |rig| rig.horizon(UAV, 1)),
-    Job("horizon/pendulum", "steps", |rig| rig.horizon(PENDULUM, 1)),
-    Job("horizon/cartpole", "steps", |rig| rig.horizon(CARTPOLE, 1)),
-    Job("horizon/thresholds-20", "steps", |rig| rig.horizon(UAV, 20)),
-    Job("tracking/uav", "steps", |rig| rig.tracking(UAV, 0)),
-    Job("tracking/pendulum", "steps", |rig| rig.tracking(PENDULUM, 0)),
-    Job("tracking/cartpole", "steps", |rig| rig.tracking(CARTPOLE, 0)),
-    Job("tracking/delay-5", "steps", |rig| rig.tracking(UAV, 5)),
+    Job("train/pendulum", "updates", |rig| rig.train(training(pendulum(), ModelKind::Mlp))),
+    Job("train/cartpole", "updates", |rig| rig.train(training(cartpole(), ModelKind::Mlp))),
+    Job("gaussian/uav", "updates", |rig| rig.train(training(uav(), ModelKind::Gaussian))),
+    Job("gaussian/pendulum", "updates", |rig| rig.train(training(pendulum(), ModelKind::Gaussian))),
+    Job("gaussian/cartpole", "updates", |rig| rig.train(training(cartpole(), ModelKind::Gaussian))),
+    Job("horizon/uav", "steps", |rig| rig.horizon(uav(), 1)),
+    Job("horizon/pendulum", "steps", |rig| rig.horizon(pendulum(), 1)),
+    Job("horizon/cartpole", "steps", |rig| rig.horizon(cartpole(), 1)),
+    Job("horizon/thresholds-20", "steps", |rig| rig.horizon(uav(), 20)),
+    Job("tracking/uav", "steps", |rig| rig.tracking(uav(), 0)),
+    Job("tracking/pendulum", "steps", |rig| rig.tracking(pendulum(), 0)),
+    Job("tracking/cartpole", "steps", |rig| rig.tracking(cartpole(), 0)),
+    Job("tracking/delay-5", "steps", |rig| rig.tracking(uav(), 5)),
     Job("policy/periodic", "steps", |rig| rig.policy("periodic")),
     Job("policy/random", "steps", |rig| rig.policy("random")),
     Job("policy/age", "steps", |rig| rig.policy("age")),
@@ -67,7 +68,7 @@ pub struct Done {
 
 /// The engine under test.
 #[derive(Clone, Copy)]
-pub struct Rig<'a>(pub &'a dyn Engine);
+pub struct Rig<'a>(pub &'a Engine);
 
 fn sized(hidden: usize) -> Training {
     Training { hidden, epochs: (8 * 128 * 128 / (hidden * hidden)).max(3), ..Training::default() }
@@ -75,7 +76,7 @@ fn sized(hidden: usize) -> Training {
 
 impl Job {
     /// What it gets through a second, in the median of some rounds.
-    pub fn time(&self, engine: &dyn Engine, rounds: usize) -> Result<Done> {
+    pub fn time(&self, engine: &Engine, rounds: usize) -> Result<Done> {
         let ready = self.2(&Rig(engine))?;
         let round = |_| {
             let (started, done) = (Instant::now(), ready()?);
@@ -91,11 +92,15 @@ impl Job {
 impl<'a> Rig<'a> {
     /// Trains as many models as keep the engine busy, from data that no episode cuts short.
     fn train(&self, training: Training) -> Result<Ready<'a>> {
-        let (engine, appetite, rows) = (self.0, self.0.appetite(), 75_600);
-        let models = appetite.models * if appetite.call_per_thread { rayon::current_num_threads() } else { 1 };
+        let (engine, limits, rows) = (self.0, self.0.batch_limits(), 75_600);
+        let models = limits.models * if limits.call_per_thread { rayon::current_num_threads() } else { 1 };
         Ok(Box::new(move || {
-            let job = |seed| Training { seed, train_transitions: Some(rows), ..training }.into();
-            for trained in engine.train((0..models as u64).map(job).collect(), &Control::none()) {
+            let job = |seed| Training { seed, train_transitions: Some(rows), ..training.clone() }.into();
+            for trained in engine.train(
+                &(0..models as u64).map(job).collect::<Vec<_>>(),
+                &EngineContext::default(),
+                &Default::default(),
+            ) {
                 ensure!(!trained?.model.diverged(), "a training of the benchmark diverged");
             }
             let passes = (models * training.epochs) as f64;
@@ -106,25 +111,29 @@ impl<'a> Rig<'a> {
 
     /// A model that is good enough for most episodes to last.
     fn model(&self, training: Training) -> Result<Model> {
-        Ok(self.0.train(vec![Training { epochs: 4, ..training }.into()], &Control::none()).remove(0)?.model)
+        Ok(self
+            .0
+            .train(&[Training { epochs: 4, ..training }.into()], &EngineContext::default(), &Default::default())
+            .remove(0)?
+            .model)
     }
 
     /// 72 links: three loss rates, three burst lengths, two precisions and four periods.
     fn closed_loop(&self, hidden: usize, episodes: usize, precision: Precision) -> Result<Ready<'a>> {
         let (engine, model) = (self.0, self.model(sized(hidden))?.with_precision(precision));
-        let episodes = episodes.max(engine.appetite().episodes / 72 * episodes / 128);
+        let episodes = episodes.max(engine.batch_limits().episodes / 72 * episodes / 128);
         let cell = |i: usize| {
             let channel =
                 Channel { per: [0.1, 0.3, 0.5][i / 24], burst_len: [0.0, 2.5, 4.0][i / 8 % 3], clock: Clock::Attempt };
             let link =
                 Link { channel, bits: [6, 8][i / 4 % 2], policy: Policy::periodic(1 << (i % 4)), ..Link::PERFECT };
-            Cell { episodes, link, estimator: Estimator::Model, forecast: false }
+            LoopCell { episodes, link, estimator: Estimator::Model, forecast: false }
         };
-        let cells: Vec<Cell> = (0..72).map(cell).collect();
+        let cells: Vec<LoopCell> = (0..72).map(cell).collect();
         Ok(Box::new(move || {
-            let group = Group { model: Some(&model), cells: &cells, ..Group::default() };
+            let group = LoopGroup { model: Some(&model), cells: &cells, ..LoopGroup::default() };
             let (mut steps, mut predictions) = (0.0, 0.0);
-            for outcome in engine.closed_loop(&[group], &Control::none())?.remove(0) {
+            for outcome in engine.closed_loop(&[group], &EngineContext::default())?.remove(0) {
                 ensure!(outcome.status == Status::Ok, "a cell of the benchmark has no metrics: {:?}", outcome.status);
                 let measured = outcome.metrics.measured_steps.unwrap_or(0) as f64;
                 steps += measured;

@@ -14,7 +14,9 @@ use arrow::array::{ArrayRef, RecordBatch, StringArray};
 use arrow::compute::concat_batches;
 use serde::{Deserialize, Serialize};
 use tracing::debug;
-use wmsweep_kernels::{Appetite, Control, Engine, Error as EngineError, Model, NOMINAL_RATE, Ppo};
+use wmsweep_kernels::{
+    BatchLimits, Context as EngineContext, Engine, Error as EngineError, Model, NOMINAL_RATE, Ppo, Stop,
+};
 
 use crate::agents;
 use crate::identity::Id;
@@ -60,7 +62,7 @@ pub struct Executor {
     /// The folder of parts that this process writes to.
     pub part_folder: String,
     /// What computes.
-    pub engine: Arc<dyn Engine>,
+    pub engine: Arc<Engine>,
 }
 
 /// The cells of one call to the engine.
@@ -85,8 +87,8 @@ impl Call {
         let key = experiment.group_key(&cell, &demand);
         if self.keys.last() != Some(&key) {
             self.model_bytes += if demand.model { specs::model_bytes(&cell) } else { 0.0 };
-            let agent = demand.agent.filter(|agent| self.agents.last() != Some(agent));
-            self.cost += demand.shared + demand.kept + agent.map_or(0.0, |agent| agent.cost());
+            let agent = demand.agent.clone().filter(|agent| self.agents.last() != Some(agent));
+            self.cost += demand.shared + demand.kept + agent.as_ref().map_or(0.0, Ppo::cost);
             self.unpaid = demand.shared;
             self.agents.extend(agent);
         }
@@ -99,18 +101,18 @@ impl Call {
         self.cells.push(cell);
     }
 
-    /// Whether it is long enough, and keeps an engine with this appetite busy or would grow too long for that.
-    fn is_long_enough(&self, appetite: Appetite) -> bool {
-        let seconds = if self.episodes >= appetite.episodes { CALL_SECONDS } else { LONGEST_CALL_SECONDS };
+    /// Whether it is long enough, and keeps an engine with this limits busy or would grow too long for that.
+    fn is_long_enough(&self, limits: BatchLimits) -> bool {
+        let seconds = if self.episodes >= limits.episodes { CALL_SECONDS } else { LONGEST_CALL_SECONDS };
         self.cost >= seconds * NOMINAL_RATE
     }
 
     /// Whether its memory allows the cell at `point` too. The engine needs the other half of its bytes for a batch.
-    pub fn has_room_for(&self, experiment: &Experiment, point: u32, appetite: Appetite) -> bool {
-        let model_room = appetite.bytes.map_or(CALL_MODEL_BYTES, |bytes| bytes / 4.0);
+    pub fn has_room_for(&self, experiment: &Experiment, point: u32, limits: BatchLimits) -> bool {
+        let model_room = limits.bytes.map_or(CALL_MODEL_BYTES, |bytes| bytes / 4.0);
         self.cells.len() < CALL_CELLS
             && self.table_rows < MOST_TABLE_ROWS
-            && appetite.bytes.is_none_or(|bytes| self.bytes < bytes / 2.0)
+            && limits.bytes.is_none_or(|bytes| self.bytes < bytes / 2.0)
             && (self.model_bytes < model_room || self.continues_group(experiment, point))
     }
 
@@ -134,8 +136,8 @@ impl Call {
     pub fn compute(
         &self,
         experiment: &Experiment,
-        engine: &dyn Engine,
-        control: &Control,
+        engine: &Engine,
+        context: &EngineContext,
         mut model: impl FnMut(Id, &Cell) -> Result<Model>,
     ) -> Result<RecordBatch> {
         let mut models = HashMap::new();
@@ -151,7 +153,7 @@ impl Call {
             let cells = rest.split_off(..keys.len()).expect("a key for each cell");
             Group { cells, model: keys[0].model.map(|id| &models[&(id, specs::precision(&cells[0]))]) }
         });
-        let tools = Tools { engine, control, tables: &experiment.grid.tables };
+        let tools = Tools { engine, context, tables: &experiment.grid.tables };
         let outcome = experiment.grid.study.compute(&groups.collect::<Vec<_>>(), &tools)?;
         let ids = StringArray::from_iter_values(self.cells.iter().map(|cell| experiment.cell_id(cell).to_string()));
         let columns = std::iter::once((CELL_ID, Arc::new(ids) as ArrayRef)).chain(outcome);
@@ -199,15 +201,15 @@ impl Executor {
     /// Computes a shard in short calls. One that fails is halved, so that a bad cell takes no others with it.
     fn shard(&self, points: &[u32], stop: &AtomicBool, progress: &(dyn Fn(f64) + Sync)) -> Result<()> {
         debug!("computing a shard of {} cells", points.len());
-        let control = Control { stop, agent: &agents::supplier(&self.store, stop), ..Control::none() };
-        let appetite = self.engine.appetite();
+        let context = EngineContext { stop: Stop(stop), agent: &agents::supplier(&self.store, stop) };
+        let limits = self.engine.batch_limits();
         let (mut finished, mut stored_at, mut ending) = (Vec::new(), Instant::now(), Ok(()));
         let (mut call, mut halvings) = (Call::default(), 0);
         for (taken, &point) in (1..).zip(points) {
             call.push(&self.experiment, self.experiment.grid.cell(point));
             let takes = |&next: &u32| {
-                let wants_more = !call.is_long_enough(appetite) || call.should_take(&self.experiment, next);
-                wants_more && call.has_room_for(&self.experiment, next, appetite)
+                let wants_more = !call.is_long_enough(limits) || call.should_take(&self.experiment, next);
+                wants_more && call.has_room_for(&self.experiment, next, limits)
             };
             if points.get(taken).is_some_and(takes) {
                 continue;
@@ -217,7 +219,7 @@ impl Executor {
                 let model = |id, cell: &Cell| self.model(id, cell, stop);
                 let compute = || {
                     call.agents.iter().try_for_each(|ppo| agents::obtain(&self.store, ppo, stop).map(drop))?;
-                    call.compute(&self.experiment, &*self.engine, &control, model)
+                    call.compute(&self.experiment, &self.engine, &context, model)
                 };
                 match without_panic(compute) {
                     Ok(rows) => finished.push(rows),

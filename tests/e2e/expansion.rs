@@ -12,7 +12,7 @@ use wmsweep::grid::Grid;
 use wmsweep::params::Param;
 use wmsweep::plan::{Experiment, Planned, Sizing, Sweep, Task, cut_slices, cut_tasks};
 use wmsweep::store::{FORMAT, Frozen, Store};
-use wmsweep_kernels::Appetite;
+use wmsweep_kernels::BatchLimits;
 
 /// In declared order, with their defaults.
 const AXES: [(Param, i64); 4] = [(Param::Seed, 0), (Param::Epochs, 150), (Param::Bits, 32), (Param::Period, 1)];
@@ -42,7 +42,7 @@ fn torch_tasks(device: Device, grid: Json) -> (Sweep, [Vec<Vec<u32>>; 2]) {
     let empty = tempfile::tempdir().unwrap();
     let store = Store::look(empty.path()).unwrap();
     let pending = sweep.pending(&store, &sweep.survey(&store).unwrap(), sweep.all()).unwrap();
-    let sizing = Sizing { workers: 1, appetite: sweep.experiment.numerics.hardware().appetite() };
+    let sizing = Sizing { workers: 1, limits: sweep.experiment.numerics.hardware().batch_limits() };
     let mut kinds = [Vec::new(), Vec::new()];
     for Planned { task, .. } in cut_tasks(&sweep, &pending, sizing) {
         match task {
@@ -147,8 +147,8 @@ proptest! {
             sweep.experiment.model_id(&cell, &sweep.experiment.demand(&cell))
         };
 
-        let appetite = Appetite { models: stack, episodes: 48, bytes: Some(3e7), call_per_thread: true };
-        let tasks = cut_tasks(&sweep, &pending, Sizing { workers, appetite });
+        let limits = BatchLimits { models: stack, episodes: 48, bytes: Some(3e7), call_per_thread: true };
+        let tasks = cut_tasks(&sweep, &pending, Sizing { workers, limits });
         let (mut computed, mut trained) = (Vec::<u32>::new(), Vec::new());
         for planned in &tasks {
             match (&planned.task, planned.after.map(|after| &tasks[after].task)) {

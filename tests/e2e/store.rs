@@ -12,9 +12,9 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use arrow::array::{ArrayRef, RecordBatch};
+use wmsweep::params::Facts;
 use wmsweep::params::{Param, Unset};
 use wmsweep::store::Store;
-use wmsweep_kernels::Env;
 
 use crate::common::{SMALL, Sandbox, exits};
 
@@ -118,7 +118,7 @@ fn defaults_never_change() {
         warmup_steps=0 steps=200 max_horizon=190";
     let cartpole = "behaviour=random train_episodes=600 episode_steps=500 heldout_episodes=200 warmup_steps=0 \
         steps=500 max_horizon=15";
-    for (plant, released) in Env::ALL.iter().zip([released, pendulum, cartpole]) {
+    for (plant, released) in Facts::all().iter().zip([released, pendulum, cartpole]) {
         for (name, value) in released.split(' ').filter_map(|setting| setting.split_once('=')) {
             let default = match Param::named(name).unwrap().declaration().unset {
                 Unset::Is(default) | Unset::ByBursts { without: default, .. } => default,

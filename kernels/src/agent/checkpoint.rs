@@ -2,15 +2,14 @@
 
 use std::time::Duration;
 
-use super::network::{self, OBS};
-use crate::model::{TensorFile, WeightsError, write_tensors};
-use crate::training::STATE_PREFIXES;
+use super::Ppo;
+use crate::network::{AdamState, Layout, TensorFile, WeightsError};
 
 /// All that an agent's training needs to go on, with the same bits, from where it was.
 #[derive(Clone, Debug, PartialEq)]
 pub struct AgentCheckpoint {
-    /// The parameters and Adam's two moments.
-    pub(super) state: [Vec<f32>; 3],
+    pub(super) layout: Layout,
+    pub(super) state: AdamState<Vec<f32>>,
     /// The roll-outs that have been learned from.
     pub(super) roll_outs: usize,
     /// The number of the episode that is under way.
@@ -18,7 +17,7 @@ pub struct AgentCheckpoint {
     /// The steps that it has taken.
     pub(super) episode_steps: usize,
     /// Its last observation.
-    pub(super) obs: [f32; OBS],
+    pub(super) obs: Vec<f32>,
     /// The returns of the evaluation episodes so far.
     pub(super) returns: Vec<f64>,
 }
@@ -33,30 +32,35 @@ pub struct AgentCheckpoints<'a> {
     pub save: &'a dyn Fn(&AgentCheckpoint),
 }
 
+impl AgentCheckpoints<'_> {
+    /// A training from its start that leaves no checkpoints.
+    pub fn none() -> Self {
+        Self { resume: None, every: Duration::MAX, save: &|_| {} }
+    }
+}
+
 impl AgentCheckpoint {
     /// The checkpoint as a safetensors file. It has no checksum of its own.
     pub fn to_bytes(&self) -> Vec<u8> {
         let counts = [self.roll_outs as f64, self.episode.into(), self.episode_steps as f64];
-        let numbers = counts.into_iter().chain(self.obs.map(f64::from)).chain(self.returns.iter().copied());
-        let note: Vec<String> = numbers.map(|number| number.to_string()).collect();
-        let sets: Vec<_> = STATE_PREFIXES.into_iter().zip(self.state.iter().map(Vec::as_slice)).collect();
-        write_tensors(&network::layers(), &sets, note.join(" "))
+        let obs = self.obs.iter().map(|&value| value.into());
+        self.state.to_bytes(&self.layout, counts.into_iter().chain(obs).chain(self.returns.iter().copied()))
     }
 
-    /// The reverse of [`AgentCheckpoint::to_bytes`].
-    pub fn from_bytes(bytes: &[u8]) -> Result<Self, WeightsError> {
-        let (state, note) = TensorFile::new(bytes)?.read(&network::layers(), STATE_PREFIXES)?;
-        let numbers: Vec<f64> =
-            note.split(' ').map(str::parse).collect::<Result<_, _>>().map_err(|_| WeightsError::DamagedNote)?;
+    /// The reverse of [`AgentCheckpoint::to_bytes`], for the training of `ppo`.
+    pub fn from_bytes(ppo: &Ppo, bytes: &[u8]) -> Result<Self, WeightsError> {
+        let layout = ppo.network().layout;
+        let (state, numbers) = AdamState::from_file(TensorFile::new(bytes)?, &layout)?;
         let (&[roll_outs, episode, episode_steps], rest) =
             numbers.split_first_chunk().ok_or(WeightsError::DamagedNote)?;
-        let (obs, returns) = rest.split_first_chunk::<OBS>().ok_or(WeightsError::DamagedNote)?;
+        let (obs, returns) = rest.split_at_checked(ppo.env.states()).ok_or(WeightsError::DamagedNote)?;
         Ok(Self {
+            layout,
             state,
             roll_outs: roll_outs as usize,
             episode: episode as u32,
             episode_steps: episode_steps as usize,
-            obs: obs.map(|value| value as f32),
+            obs: obs.iter().map(|&value| value as f32).collect(),
             returns: returns.to_vec(),
         })
     }

@@ -1,67 +1,158 @@
 //! Recorded episodes, one after another.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
-use super::{Actor, Informed};
-use crate::plant::{Env, Plant, with_plant};
-use crate::random::{Stream, episode_lanes};
-use crate::simd::{F32s, InstructionSet, Isa, with_isa};
-use crate::{Control, Error};
+use super::{Actor, ActorKind, KEPT_PROGRAMS, ReferenceEpisodes};
+use crate::Error;
+use crate::backend::cpu::Cpu;
+use crate::backend::{Backend, Job, Results, Stop, Threads};
+use crate::math::random::{Purpose, Stream};
+use crate::memo::Memo;
+use crate::plant::{Dynamics, Env, NoiseResolution, Plant};
+use crate::program::{Builder, Last, Program, Record, Sum};
 
 /// At most this many episodes are drawn for each one that must last.
 const DRAWS_PER_EPISODE: usize = 100;
+/// Episodes are simulated in batches of about this many numbers, but of at least one episode for each lane of a vector.
+const BATCH_NUMBERS: usize = 1 << 19;
 
 /// A recorded episode. The step that ends it counts.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Episode {
     pub steps: usize,
-    ended: bool,
     /// `steps` + 1 observations.
     pub observations: Vec<f32>,
     pub actions: Vec<f32>,
 }
 
-/// The endless sequence of a stream's episodes.
-pub(crate) struct Recorder {
-    set: InstructionSet,
-    env: Env,
-    actor: Actor,
-    stream: Stream,
-    steps: usize,
-    flown: u32,
-    ready: VecDeque<Episode>,
+struct Recording {
+    program: Program,
+    start: Vec<Last>,
+    next: Vec<Record>,
+    input: Vec<Record>,
+    steps: Sum,
+    resolution: NoiseResolution,
 }
 
-/// The share of the episodes drawn that lasted, if enough did.
-pub(crate) type Lasting = Option<f64>;
-
-impl Recorder {
-    /// Episodes of at most `steps` steps.
-    pub fn new(set: InstructionSet, env: Env, actor: Actor, stream: Stream, steps: usize) -> Self {
-        Self { set, env, actor, stream, steps, flown: 0, ready: VecDeque::new() }
-    }
-
-    pub fn next_episode(&mut self) -> Episode {
-        if self.ready.is_empty() {
-            self.ready = with_isa!(self.set, simd => with_plant!(&self.env, plant => self.fly(simd, plant))).into();
-            self.flown += self.ready.len() as u32;
+impl Recording {
+    fn new(plant: &Plant, actor: ActorKind, purpose: Purpose) -> Self {
+        let builder = Builder::default();
+        let dynamics = Dynamics { builder: &builder, plant };
+        let episodes = ReferenceEpisodes::new(dynamics, actor, purpose);
+        Self {
+            start: episodes.state.iter().map(|state| builder.last(&builder.state(state.initial()))).collect(),
+            next: builder.records(&episodes.transition.next),
+            input: builder.records(&episodes.input),
+            steps: builder.sum(episodes.alive.value.to_number()),
+            resolution: episodes.watch_noise(dynamics),
+            program: builder.finish(),
         }
-        self.ready.pop_front().expect("a vector has lanes")
     }
 
-    /// Hands the next `count` episodes of at least `steps` steps to `take`.
-    pub fn lasting(
+    fn episode(&self, results: &Results, lane: usize) -> Episode {
+        let steps = results.sum(self.steps, lane) as usize;
+        let rows = |first: Vec<f32>, records: &[Record]| {
+            let skipped = first.len();
+            let mut rows = first;
+            rows.resize(skipped + steps * records.len(), 0.0);
+            for (column, &record) in records.iter().enumerate() {
+                let values = results.record(record).iter().skip(lane).step_by(results.lanes());
+                rows[skipped..]
+                    .iter_mut()
+                    .skip(column)
+                    .step_by(records.len())
+                    .zip(values)
+                    .for_each(|(to, from)| *to = *from);
+            }
+            rows
+        };
+        let start = self.start.iter().map(|&start| results.last(start, lane)).collect();
+        Episode { steps, observations: rows(start, &self.next), actions: rows(Vec::new(), &self.input) }
+    }
+}
+
+/// The endless sequence of a stream's episodes. They are simulated on the calling thread.
+pub(crate) struct Recorder<'a> {
+    host: Cpu,
+    recording: Arc<Recording>,
+    env: &'a Env,
+    actor: Actor,
+    seed: u64,
+    steps: usize,
+    stop: Stop<'a>,
+    /// The episodes that have been simulated, and those of them that have been handed out.
+    simulated: u32,
+    taken: u32,
+    ready: VecDeque<Results>,
+    /// Why the episodes so far mean nothing, if f32 has lost the noise of one.
+    pub lost_noise: Option<String>,
+}
+
+impl<'a> Recorder<'a> {
+    /// Episodes of at most `steps` steps.
+    pub fn new(host: Cpu, env: &'a Env, actor: Actor, stream: Stream, steps: usize, stop: Stop<'a>) -> Self {
+        static PROGRAMS: Memo<(Arc<Plant>, ActorKind, Purpose), Recording> = Memo::new(KEPT_PROGRAMS);
+        let key = (env.plant.clone(), actor.kind, stream.purpose);
+        let recording = PROGRAMS.get_or_make(key, || Recording::new(&env.plant, actor.kind, stream.purpose));
+        let ready = VecDeque::new();
+        Self {
+            host,
+            recording,
+            env,
+            actor,
+            seed: stream.seed,
+            steps,
+            stop,
+            simulated: 0,
+            taken: 0,
+            ready,
+            lost_noise: None,
+        }
+    }
+
+    /// The bytes that a recorder of such episodes holds, at most.
+    pub fn memory(env: &Env, steps: usize) -> f64 {
+        let episode = ((env.states() + env.inputs()) * steps) as f64;
+        4.0 * (18.0 * episode).max(2.0 * BATCH_NUMBERS as f64)
+    }
+
+    /// The next episode. `wanted` is about how many more will be asked for.
+    pub fn next_episode(&mut self, wanted: usize) -> Result<Episode, Error> {
+        if self.ready.is_empty() {
+            let fitting = BATCH_NUMBERS / (self.steps * self.recording.program.records.len()).max(1);
+            let count = wanted.next_multiple_of(64).min(fitting / 16 * 16).max(16) as u32;
+            let set = self.actor.episode_set(self.env, self.seed, self.simulated..self.simulated + count);
+            let job = Job::new(&self.recording.program, &set, self.steps);
+            self.ready = self.host.collect(job, Threads::Caller, self.stop)?.into();
+            self.simulated += count;
+            self.taken = 0;
+        }
+        let results = &self.ready[0];
+        let lane = self.taken as usize - results.episodes.start;
+        let episode = self.recording.episode(results, lane);
+        if self.lost_noise.is_none() {
+            self.lost_noise = self.recording.resolution.lost(&self.env.plant, |last| results.last(last, lane));
+        }
+        self.taken += 1;
+        if lane + 1 == results.lanes() {
+            self.ready.pop_front();
+        }
+        Ok(episode)
+    }
+
+    /// Hands the next `count` episodes of at least `steps` steps to `take`. Gives the share of the episodes drawn that
+    /// lasted so long, or nothing if too few did.
+    pub fn take_lasting(
         &mut self,
         count: usize,
         steps: usize,
-        control: &Control,
         mut take: impl FnMut(Episode),
-    ) -> Result<Lasting, Error> {
+    ) -> Result<Option<f64>, Error> {
         let mut kept = 0;
         let most = if steps <= self.steps { count * DRAWS_PER_EPISODE } else { 0 };
         for drawn in 1..=most {
-            control.check()?;
-            let episode = self.next_episode();
+            let episode = self.next_episode(count - kept)?;
             if episode.steps >= steps {
                 take(episode);
                 kept += 1;
@@ -71,30 +162,5 @@ impl Recorder {
             }
         }
         Ok(None)
-    }
-
-    fn fly<P: Plant, S: Isa>(&self, simd: S, plant: &P) -> Vec<Episode> {
-        let mut episodes = vec![Episode::default(); F32s::<S>::LANES];
-        simd.compiled(
-            #[inline(always)]
-            || {
-                let numbers = episode_lanes(simd, self.flown..u32::MAX);
-                let mut flight = Informed::new(simd, plant, &self.actor, self.stream, numbers);
-                for (lane, episode) in episodes.iter_mut().enumerate() {
-                    episode.observations.extend(F32s::lane_of(flight.obs.as_ref(), lane));
-                }
-                while flight.steps < self.steps && flight.alive.any() {
-                    let action = flight.step();
-                    let alive = flight.alive.flags();
-                    for (lane, episode) in episodes.iter_mut().enumerate().filter(|(_, episode)| !episode.ended) {
-                        episode.actions.extend(F32s::lane_of(action.as_ref(), lane));
-                        episode.observations.extend(F32s::lane_of(flight.obs.as_ref(), lane));
-                        episode.steps += 1;
-                        episode.ended = alive.lanes()[lane] == 0.0;
-                    }
-                }
-            },
-        );
-        episodes
     }
 }

@@ -1,8 +1,8 @@
 //! Stretches of recorded episodes, for a model to be rolled out along.
 
 use super::Episode;
+use crate::math::random::Stream;
 use crate::plant::Env;
-use crate::random::Stream;
 
 /// Episodes laid end to end, a row for each observation, and the rows at which windows start.
 #[derive(Clone, Debug)]
@@ -22,10 +22,9 @@ pub(crate) struct Windows {
 
 impl Windows {
     pub fn new(env: &Env, length: usize) -> Self {
-        let (obs, action) = (env.observation_names().len(), env.action_names().len());
         Self {
-            obs,
-            action,
+            obs: env.states(),
+            action: env.inputs(),
             length,
             observations: Vec::new(),
             actions: Vec::new(),
@@ -64,6 +63,13 @@ impl Windows {
     #[inline(always)]
     pub fn action(&self, start: u32, h: usize) -> &[f32] {
         &self.actions[(start as usize + h) * self.action..][..self.action]
+    }
+
+    /// One component of the actions in some windows, step by step and within a step window by window.
+    pub fn action_series(&self, starts: &[u32], component: usize) -> Vec<f32> {
+        let mut series = Vec::with_capacity(self.length * starts.len());
+        (0..self.length).for_each(|h| series.extend(starts.iter().map(|&start| self.action(start, h)[component])));
+        series
     }
 
     /// The observations `h` steps into some windows, row by row.

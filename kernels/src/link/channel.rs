@@ -58,7 +58,8 @@ impl Channel {
             return (alpha, beta);
         }
         // Over T ticks both shrink or grow to their stationary shares by 1 − λᵀ, with λ = 1 − α − β.
-        let (sum, ticks) = (alpha + beta, period as f64);
+        let sum = alpha + beta;
+        let ticks = period as f64;
         let mixed = if sum < 1.0 { -libm::expm1(ticks * libm::log1p(-sum)) } else { 1.0 - libm::pow(1.0 - sum, ticks) };
         (self.per * mixed, (1.0 - self.per) * mixed)
     }

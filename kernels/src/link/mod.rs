@@ -6,15 +6,16 @@ mod physical;
 mod quantiser;
 mod timetable;
 mod transmit;
+mod trigger;
 
 pub use age::Stationary;
 pub use channel::{Channel, Clock};
 pub use physical::PhysicalLayer;
-pub(crate) use quantiser::{Range, quantise_rows};
+pub(crate) use quantiser::{Quantiser, Range};
 pub use timetable::Timetable;
-pub(crate) use transmit::{LinkDraws, LinkSettings, Sender, Transmission};
-
-use crate::trigger::Trigger;
+pub(crate) use transmit::{LinkConfig, LinkSetup, Transmission};
+pub(crate) use trigger::{AGES, Signal};
+pub use trigger::{ErrorTarget, Trigger};
 
 /// When the sender attempts.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -116,9 +117,10 @@ impl Link {
 
     /// The stationary age over that of the equivalent period T, which under independent losses is T q/s + (T − 1)/2.
     pub fn age_ratio(&self) -> Option<f64> {
-        let (period, success) = (self.equivalent_period()?, self.success());
+        let period = self.equivalent_period()?;
+        let success = self.success();
         let periodic = period * (1.0 - success) / success + (period - 1.0) / 2.0;
-        crate::stats::finite(self.stationary()?.mean / periodic).filter(|_| self.channel.independent())
+        crate::math::stats::finite(self.stationary()?.mean / periodic).filter(|_| self.channel.independent())
     }
 
     /// Arrivals a step in the long run, where there is a closed form.

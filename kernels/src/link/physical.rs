@@ -69,7 +69,7 @@ impl PhysicalLayer {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::random::{Purpose, Stream, normal};
+    use crate::math::random::{Purpose, Stream, normal};
 
     #[test]
     fn only_an_even_number_of_bits_up_to_sixteen_makes_a_symbol() {
@@ -94,8 +94,11 @@ mod tests {
             });
             let errors: Vec<f64> = errors.collect();
             let exact = PhysicalLayer::new(6, bits, 1).unwrap().bit_error_rate(snr_db);
-            let se = crate::stats::deviation(&errors) / f64::from(symbols).sqrt();
-            assert!((crate::stats::mean(&errors) - exact).abs() < 4.0 * se, "{bits} bits at {snr_db} dB: {exact}");
+            let se = crate::math::stats::deviation(&errors) / f64::from(symbols).sqrt();
+            assert!(
+                (crate::math::stats::mean(&errors) - exact).abs() < 4.0 * se,
+                "{bits} bits at {snr_db} dB: {exact}"
+            );
         }
     }
 

@@ -1,7 +1,7 @@
 //! Send times that are fixed in advance, and shared by all episodes of a cell.
 
-use crate::random::{Purpose, Stream};
-use crate::stats;
+use crate::math::random::{Purpose, Stream};
+use crate::math::stats;
 
 /// All timetables of one period make the same number of attempts, ⌊steps/period⌋, over all the link's steps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,7 +46,8 @@ impl Timetable {
 
     /// Whether an attempt is due at each of the link's `steps` steps. Index 0 is step 1.
     pub(crate) fn due(&self, seed: u64, steps: usize) -> Vec<bool> {
-        let (stream, count) = (Stream { seed, purpose: Purpose::Timetable }, steps / self.period());
+        let stream = Stream { seed, purpose: Purpose::Timetable };
+        let count = steps / self.period();
         let mut due = vec![false; steps];
         match *self {
             Self::Periodic { period, phase, jitter, draw } => {

@@ -1,149 +1,153 @@
-//! The sender's half of a step, for every [`Lane`] type: decide, move the channel, quantise.
-//!
-//! Every policy is the same rule with other numbers: attempt if the timetable says so, or the age has reached its
-//! threshold, or the trigger has fired.
+//! The link's part of a step: the sender decides, the channel moves, and a packet is quantised.
 
-use super::quantiser::{Range, last_bin, quantise};
-use super::{Clock, Link, Policy};
-use crate::lane::{Components, Lane};
+use super::{AGES, Clock, Link, Policy, Quantiser};
+use crate::math::lane::Lane;
+use crate::math::random::Purpose;
+use crate::program::{Builder, Condition, Parameters, Value};
 
-/// A link's settings, which may differ from lane to lane. `O` is an observation.
-#[derive(Clone, Copy)]
-pub(crate) struct LinkSettings<L: Lane, O> {
-    age_threshold: L,
-    /// The steps after an attempt in which no other is made.
-    round_trip: L,
-    ack_per: L,
-    /// The chance of the bad state after a good one, and after a bad one. One draw is held against either, so a
-    /// cell with more loss also loses what a cell with less does, and comparisons are paired as far as can be.
-    bad_after_good: L,
-    bad_after_bad: L,
-    per: L,
-    phy_per: L,
-    step_clock: L::Mask,
-    quantised: L::Mask,
-    last_bin: L,
-    low: O,
-    bin_width: O,
+/// The choices that shape a link's operations. Links with the same choices share a program, and differ in its parameters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct LinkConfig {
+    /// Whether the sender acts on what it knows of the receiver, and not by a timetable.
+    feedback: bool,
+    clock: Clock,
+    physical_layer: bool,
+    loses_acknowledgements: bool,
+    pub quantised: bool,
 }
 
-impl Link {
-    /// The numbers that [`LinkSettings::new`] takes, for one lane.
-    pub(crate) fn numbers(&self, ranges: &[Range]) -> Vec<f32> {
-        let (alpha, beta) = self.channel.transitions();
-        let sender = match self.policy {
-            Policy::Timetable(_) => [f64::INFINITY, 0.0, 0.0],
-            Policy::Feedback { age_threshold, ack_delay, ack_per, .. } => {
-                [age_threshold.map_or(f64::INFINITY, |age| age as f64), (self.delay + ack_delay) as f64, ack_per]
-            }
-        };
-        let flags = [self.channel.clock == Clock::Step, self.bits < 32].map(|set| f32::from(u8::from(set)));
-        (sender.into_iter().chain([alpha, 1.0 - beta, self.channel.per, self.phy_per]).map(|number| number as f32))
-            .chain(flags)
-            .chain([last_bin(self.bits)])
-            .chain(ranges.iter().map(|range| range.low as f32))
-            .chain(ranges.iter().map(|range| range.bin_width(self.bits)))
-            .collect()
-    }
-}
-
-impl<L: Lane, O: Components<L>> LinkSettings<L, O> {
-    /// From [`Link::numbers`], each in lanes.
-    #[inline(always)]
-    pub fn new(numbers: &[L]) -> Self {
-        let [age_threshold, round_trip, ack_per, bad_after_good, bad_after_bad, per, phy_per] =
-            Components::first_of(numbers);
-        let [step_clock, quantised, last_bin] = Components::first_of(&numbers[7..]);
-        let zero = per.constant(0.0);
-        Self {
-            age_threshold,
-            round_trip,
-            ack_per,
-            bad_after_good,
-            bad_after_bad,
-            per,
-            phy_per,
-            step_clock: zero.below(step_clock),
-            quantised: zero.below(quantised),
-            last_bin,
-            low: O::first_of(&numbers[10..]),
-            bin_width: O::first_of(&numbers[10 + O::LEN..]),
-        }
-    }
-}
-
-/// The uniform draws at [`Sender::next_position`].
-#[derive(Clone, Copy)]
-pub(crate) struct LinkDraws<L> {
-    pub channel: L,
-    pub physical_layer: L,
-    pub acknowledgement: L,
+/// All that the link of one job reads.
+pub(crate) struct LinkSetup {
+    pub link: Link,
+    pub quantiser: Quantiser,
+    /// Whether the timetable has an attempt at each step, from step 1.
+    pub due: Vec<bool>,
+    /// The trigger's threshold at each age from 1.
+    pub thresholds: Option<[f32; AGES]>,
+    /// The steps that are not scored, and all steps.
+    pub warmup_steps: usize,
+    pub steps: usize,
 }
 
 /// What the sender did in a step.
-#[derive(Clone, Copy)]
-pub(crate) struct Transmission<L: Lane, O> {
-    pub attempted: L::Mask,
+pub(crate) struct Transmission<'b> {
+    pub attempted: Condition<'b>,
     /// Where the trigger alone brought the attempt about.
-    pub triggered: L::Mask,
-    /// Where the packet will land.
-    pub passed: L::Mask,
-    pub payload: O,
+    pub triggered: Condition<'b>,
+    /// Where the packet will land before the last step.
+    pub passed: Condition<'b>,
+    pub payload: Vec<Value<'b>>,
 }
 
-/// What the sender and the channel remember between steps.
-#[derive(Clone, Copy)]
-pub(crate) struct Sender<L: Lane> {
-    pub bad: L::Mask,
-    /// Where the last success went unacknowledged.
-    pub repeats: L::Mask,
-    /// Moves of the chain so far.
-    pub ticks: L,
-    /// Steps until the outcome of the last attempt is known.
-    pub waits: L,
+/// The settings of a sender that acts on feedback.
+struct Feedback {
+    age_threshold: f32,
+    /// The steps after an attempt in which no other is made.
+    round_trip: f32,
+    ack_per: f32,
 }
 
-impl<L: Lane> Sender<L> {
-    /// With the chain in its stationary law. `draw` is the channel's at position 0.
-    #[inline(always)]
-    pub fn new<O>(settings: &LinkSettings<L, O>, draw: L) -> Self {
-        let zero = draw.constant(0.0);
-        Self { bad: draw.below(settings.per), repeats: zero.everywhere(false), ticks: zero, waits: zero }
-    }
-
-    /// Where the next step's draws lie in their streams: the number of the attempt, or of the step.
-    #[inline(always)]
-    pub fn next_position(&self) -> L {
-        self.ticks + 1.0
-    }
-
-    /// `age` and `fired` are as the previous step left them.
-    #[inline(always)]
-    pub fn step<O: Components<L>>(
-        &mut self,
-        settings: &LinkSettings<L, O>,
-        obs: &O,
-        age: L,
-        [due, fired]: [L::Mask; 2],
-        draws: LinkDraws<L>,
-    ) -> Transmission<L, O> {
-        let anyway = due | self.repeats | settings.age_threshold.at_most(age);
-        let attempted = (anyway | fired) & self.waits.at_most(age.constant(0.0));
-        self.waits = L::select(attempted, settings.round_trip, self.waits + -1.0);
-
-        let moves = attempted | settings.step_clock;
-        let turns_bad = draws.channel.below(L::select(self.bad, settings.bad_after_bad, settings.bad_after_good));
-        self.bad = (moves & turns_bad) | (!moves & self.bad);
-        self.ticks = L::select(moves, self.next_position(), self.ticks);
-
-        let passed = attempted & !(self.bad | draws.physical_layer.below(settings.phy_per));
-        self.repeats = (passed & draws.acknowledgement.below(settings.ack_per)) | (!attempted & self.repeats);
-
-        let mut payload = *obs;
-        for (i, value) in payload.as_mut().iter_mut().enumerate() {
-            let coarse = quantise(*value, settings.low.as_ref()[i], settings.bin_width.as_ref()[i], settings.last_bin);
-            *value = L::select(settings.quantised, coarse, *value);
+impl LinkSetup {
+    fn feedback(&self) -> Feedback {
+        let Policy::Feedback { age_threshold, ack_delay, ack_per, .. } = self.link.policy else {
+            unreachable!("only a link with feedback has a program that asks")
+        };
+        Feedback {
+            age_threshold: age_threshold.map_or(f32::INFINITY, |age| age as f32),
+            round_trip: (self.link.delay + ack_delay) as f32,
+            ack_per: ack_per as f32,
         }
-        Transmission { attempted, triggered: attempted & !anyway, passed, payload }
     }
+}
+
+impl LinkConfig {
+    pub fn new(link: &Link) -> Self {
+        Self {
+            feedback: matches!(link.policy, Policy::Feedback { .. }),
+            clock: link.channel.clock,
+            physical_layer: link.phy_per > 0.0,
+            loses_acknowledgements: matches!(link.policy, Policy::Feedback { ack_per, .. } if ack_per > 0.0),
+            quantised: Quantiser::is_needed(link.bits),
+        }
+    }
+
+    /// Adds a step of the link. `age`, and the `signal` of a trigger, are as the previous step left them.
+    pub fn transmit<'b>(
+        self,
+        builder: &'b Builder,
+        parameters: &mut Parameters<LinkSetup>,
+        observation: &[Value<'b>],
+        age: Value<'b>,
+        signal: Option<Value<'b>>,
+    ) -> Transmission<'b> {
+        let zero = builder.literal(0.0);
+        let never = builder.truth(false);
+        let unacknowledged = builder.state(never);
+        let (attempted, triggered) = if self.feedback {
+            let fired = signal.map_or(never, |signal| {
+                let index = (age - 1.0).max(zero);
+                parameters.look_up(index, |setup| setup.thresholds.map(Vec::from).unwrap_or_default()).le(signal)
+            });
+            let overdue = parameters.number(builder, |setup| setup.feedback().age_threshold).le(age);
+            let anyway = if self.loses_acknowledgements { overdue | unacknowledged.value } else { overdue };
+            // The sender never attempts while the outcome of its last attempt is unknown.
+            let wait = builder.state(zero);
+            let attempted = (anyway | fired) & wait.value.le(zero);
+            let round_trip = parameters.number(builder, |setup| setup.feedback().round_trip);
+            wait.set(Value::select(attempted, round_trip, wait.value - 1.0));
+            (attempted, attempted & !anyway)
+        } else {
+            let timetable =
+                |setup: &LinkSetup| [&false].into_iter().chain(&setup.due).map(|&due| f32::from(due)).collect();
+            (zero.lt(parameters.look_up(builder.step(), timetable)), never)
+        };
+
+        // The link's draws lie at the number of the tick of its clock.
+        let (moves, tick) = match self.clock {
+            Clock::Step => (builder.truth(true), builder.step()),
+            Clock::Attempt => {
+                let ticks = builder.state(zero);
+                let tick = ticks.value + 1.0;
+                ticks.set(Value::select(attempted, tick, ticks.value));
+                (attempted, tick)
+            }
+        };
+        let draw = |purpose| builder.uniform(purpose, tick, 0)[0];
+        let mut lost = gilbert_channel(builder, parameters, moves, draw(Purpose::Channel));
+        if self.physical_layer {
+            lost =
+                lost | draw(Purpose::PhysicalLayer).lt(parameters.number(builder, |setup| setup.link.phy_per as f32));
+        }
+        let passed = attempted & !lost;
+        if self.loses_acknowledgements {
+            let ack_per = parameters.number(builder, |setup| setup.feedback().ack_per);
+            unacknowledged
+                .set((passed & draw(Purpose::Acknowledgement).lt(ack_per)) | (!attempted & unacknowledged.value));
+        }
+
+        let last_useful_step = parameters.number(builder, |setup| setup.steps.saturating_sub(setup.link.delay) as f32);
+        let payload = match self.quantised {
+            true => Quantiser::quantise(builder, parameters, |setup| &setup.quantiser, observation),
+            false => observation.to_vec(),
+        };
+        Transmission { attempted, triggered, passed: passed & builder.step().le(last_useful_step), payload }
+    }
+}
+
+/// Where the channel is in its bad state after this step. It starts in its stationary law, and ticks where `moves` holds.
+fn gilbert_channel<'b>(
+    builder: &'b Builder,
+    parameters: &mut Parameters<LinkSetup>,
+    moves: Condition<'b>,
+    draw: Value<'b>,
+) -> Condition<'b> {
+    let per = parameters.number(builder, |setup| setup.link.channel.per as f32);
+    let bad = builder.state(builder.uniform(Purpose::Channel, builder.literal(0.0), 0)[0].lt(per));
+    let after_good = parameters.number(builder, |setup| setup.link.channel.transitions().0 as f32);
+    let after_bad = parameters.number(builder, |setup| (1.0 - setup.link.channel.transitions().1) as f32);
+    // One draw is held against either chance, so a cell with more loss also loses what a cell with less does, and
+    // comparisons are paired as far as can be.
+    let is_bad = moves.choose(draw.lt(Value::select(bad.value, after_bad, after_good)), bad.value);
+    bad.set(is_bad);
+    is_bad
 }

@@ -1,162 +1,149 @@
-//! The systems that are modelled and steered. A plant is one file and one line of `plants!`.
+//! Plants: the systems that are modelled and steered. Each is a file of equations, and the built-in ones are no different.
+//!
+//! [`file`] reads the sections, [`resolve`] turns their expressions into one graph of [`terms`], and [`Dynamics`] adds
+//! those to a program.
 
-mod cartpole;
-mod facts;
-mod pendulum;
-mod uav;
+mod draws;
+mod dynamics;
+mod env;
+mod error;
+mod file;
+mod resolution;
+mod resolve;
+mod reward;
+mod scope;
+mod terms;
+#[cfg(test)]
+mod tests;
 
-pub use cartpole::CartPole;
-pub use facts::{Defaults, Facts, Setting};
-pub use pendulum::Pendulum;
-pub(crate) use uav::ESCAPE_RADIUS;
-pub use uav::Uav;
+use std::sync::{Arc, LazyLock};
 
-use crate::episodes::Behaviour;
-use crate::lane::{Components, Lane};
+pub(crate) use draws::Noise;
+pub(crate) use dynamics::{Dynamics, PlantState, Transition};
+pub use env::Env;
+pub use error::{Place, PlantError};
+pub use file::{DefaultValue, PlantDefault, PlantParameter};
+pub(crate) use resolution::NoiseResolution;
+use resolve::Equations;
 
-/// Declares [`Env`], and `with_plant!(env, plant => body)`, which evaluates `body` with `plant` bound to its [`Plant`].
-macro_rules! plants {
-    ($dollar:tt $($(#[$doc:meta])* $plant:ident,)*) => {
-        /// A plant with its settings.
-        #[derive(Clone, Copy, Debug, PartialEq)]
-        pub enum Env {
-            $($(#[$doc])* $plant($plant),)*
-        }
+/// The name and the file of each built-in plant.
+pub const BUILT_IN_PLANTS: [(&str, &str); 3] = [
+    ("uav", include_str!("../../plants/uav.toml")),
+    ("pendulum", include_str!("../../plants/pendulum.toml")),
+    ("cartpole", include_str!("../../plants/cartpole.toml")),
+];
 
-        impl Env {
-            /// Every plant.
-            pub const ALL: &[Facts] = &[$($plant::FACTS,)*];
-
-            /// The plant of this name, with the `value` of each of its settings.
-            pub fn named(name: &str, value: &dyn Fn(Setting) -> f64) -> Option<Self> {
-                None$(.or_else(|| (name == $plant::FACTS.name).then(|| Self::$plant($plant::new(value)))))*
-            }
-        }
-
-        macro_rules! with_plant {
-            ($dollar env:expr, $dollar name:ident => $dollar body:expr) => {
-                match $dollar env {
-                    $($crate::plant::Env::$plant($dollar name) => $dollar body,)*
-                }
-            };
-        }
-        pub(crate) use with_plant;
-    };
+/// A plant file that has been read and checked.
+#[derive(Debug)]
+pub struct Plant {
+    /// Its name, if it is built in.
+    pub built_in: Option<&'static str>,
+    /// Its parameters, in the order of the file.
+    pub parameters: Vec<PlantParameter>,
+    /// The names of its states, which are also what the sensor sends.
+    pub states: Vec<String>,
+    /// The names of its inputs.
+    pub inputs: Vec<String>,
+    /// The name of each further metric, and where it is declared.
+    pub metrics: Vec<(String, Place)>,
+    /// Its own defaults for the parameters of a study.
+    pub defaults: Vec<PlantDefault>,
+    /// The states that are its position: all of them unless the file names some.
+    pub(crate) position: Vec<usize>,
+    /// About how many steps it lasts under random inputs, for estimates of cost.
+    pub(crate) random_lifetime: f64,
+    equations: Equations,
 }
 
-plants! { $
-    /// A drone that follows a circling target through gusts.
-    Uav,
-    /// A pendulum under a limited torque.
-    Pendulum,
-    /// A pole on a cart that is pushed left or right.
-    CartPole,
-}
+impl Plant {
+    /// Reads the text of a plant file.
+    ///
+    /// # Errors
+    ///
+    /// At the first mistake in it, or if it passes a limit of size.
+    pub fn parse(text: &str) -> Result<Self, PlantError> {
+        let file = file::PlantFile::parse(text)?;
+        let equations = Equations::new(&file)?;
+        let names = |entries: &[file::Entry]| entries.iter().map(|entry| entry.name.clone()).collect();
+        Ok(Self {
+            built_in: None,
+            states: names(&file.states),
+            inputs: file.inputs.iter().map(|input| input.name.clone()).collect(),
+            metrics: file.metrics.iter().map(|metric| (metric.name.clone(), metric.place)).collect(),
+            parameters: file.parameters,
+            defaults: file.defaults,
+            position: file.task.position,
+            random_lifetime: file.task.random_lifetime,
+            equations,
+        })
+    }
 
-impl Env {
-    /// What is known of it without its settings.
-    pub fn facts(&self) -> Facts {
-        fn facts<P: Plant>(_: &P) -> Facts {
-            P::FACTS
+    /// The built-in plant of this name, in any letter case.
+    pub fn named(name: &str) -> Option<Arc<Self>> {
+        static PLANTS: [LazyLock<Arc<Plant>>; 3] =
+            [LazyLock::new(|| built_in(0)), LazyLock::new(|| built_in(1)), LazyLock::new(|| built_in(2))];
+        fn built_in(index: usize) -> Arc<Plant> {
+            let (name, text) = BUILT_IN_PLANTS[index];
+            Arc::new(Plant { built_in: Some(name), ..Plant::parse(text).expect("a built-in plant is valid") })
         }
-        with_plant!(self, plant => facts(plant))
+        let index = BUILT_IN_PLANTS.iter().position(|(known, _)| known.eq_ignore_ascii_case(name))?;
+        Some(PLANTS[index].clone())
     }
 
-    /// The names of an observation's components.
-    pub fn observation_names(&self) -> &'static [&'static str] {
-        self.facts().observation
-    }
-
-    /// The names of an action's components.
-    pub fn action_names(&self) -> &'static [&'static str] {
-        self.facts().action
-    }
-
-    /// Whether it has a controller, which [`Behaviour::Pd`] and the closed loop need.
+    /// Whether it has a `[controller]`.
     pub fn has_controller(&self) -> bool {
-        self.facts().controlled
+        self.equations.commands.is_some()
     }
 
-    /// Whether its action is one of two, which [`Behaviour::Ppo`] needs.
-    pub fn has_discrete_action(&self) -> bool {
-        self.facts().discrete
+    /// Whether its task has a `cost`.
+    pub fn has_cost(&self) -> bool {
+        self.equations.cost.is_some()
     }
 
-    /// About how many of `limit` steps an episode lasts.
-    pub(crate) fn typical_steps(&self, behaviour: Behaviour, limit: usize) -> f64 {
-        (limit as f64).min(if behaviour == Behaviour::Random { self.facts().random_lifetime } else { f64::INFINITY })
+    /// Whether its task has a `reward`. Without one, the reward is minus the cost.
+    pub fn has_reward(&self) -> bool {
+        self.equations.reward.as_ref().is_some_and(|reward| !reward.is_minus_cost)
+    }
+
+    /// Whether its task has a `distance`.
+    pub fn has_distance(&self) -> bool {
+        self.equations.distance.is_some()
+    }
+
+    /// Whether its task names a `position` that is less than the whole state.
+    pub fn has_position(&self) -> bool {
+        self.position.len() < self.states.len()
+    }
+
+    /// Whether exactly one of its inputs is 1 in each step, and the others 0.
+    pub fn has_one_hot_inputs(&self) -> bool {
+        self.equations.one_hot
+    }
+
+    /// A hash of all that decides its episodes. Comments, spaces, the order of `[let]`, the cost and the metrics don't.
+    pub fn dynamics_hash(&self) -> blake3::Hash {
+        self.equations.dynamics_hash
+    }
+
+    /// A hash of all that decides a result, but for the values of parameters.
+    pub fn hash(&self) -> blake3::Hash {
+        self.equations.hash
+    }
+
+    /// Whether its episodes depend on the parameter at `index`. Otherwise only what is measured in them can.
+    pub fn dynamics_read(&self, index: usize) -> bool {
+        self.equations.dynamic_parameters.contains(&index)
+    }
+
+    /// About how many operations a step takes, for estimates of cost.
+    pub(crate) fn size(&self) -> usize {
+        self.equations.terms.len()
     }
 }
 
-/// Dynamics, written once for every [`Lane`] type. The observation is the whole state.
-///
-/// Settings arrive as lanes too (`Constants`), so that one tensor can hold episodes in different weather.
-pub(crate) trait Plant: Copy + Send + Sync {
-    type Constants<T: Copy>: Components<T>;
-    type Obs<T: Copy>: Components<T>;
-    type Action<T: Copy>: Components<T>;
-    /// What the controller keeps between calls.
-    type Memory<T: Copy>: Components<T>;
-
-    const FACTS: Facts;
-
-    /// Asks for the `value` of each of [`Facts::settings`].
-    fn new(value: &dyn Fn(Setting) -> f64) -> Self;
-    fn constants(&self) -> Self::Constants<f32>;
-    fn start<L: Lane>(uniform: [L; 4]) -> Self::Obs<L>;
-    /// The standard deviation of the disturbance in the next step.
-    fn noise<L: Lane>(constants: &Self::Constants<L>, obs: &Self::Obs<L>) -> L;
-    fn step<L: Lane>(obs: &Self::Obs<L>, action: &Self::Action<L>, disturbance: [L; 2]) -> Self::Obs<L>;
-    /// Where the episode ends with this observation.
-    fn ended<L: Lane>(obs: &Self::Obs<L>) -> L::Mask;
-    fn reward(obs: &[f32], action: &[f32], next: &[f32]) -> f64;
-    fn random_action<L: Lane>(uniform: [L; 2]) -> Self::Action<L>;
-
-    /// How far the controller misses its task.
-    #[inline(always)]
-    fn distance<L: Lane>(obs: &Self::Obs<L>) -> L {
-        obs.as_ref()[0].constant(0.0)
-    }
-
-    #[inline(always)]
-    fn first_memory<L: Lane>(obs: &Self::Obs<L>) -> Self::Memory<L> {
-        Components::filled(obs.as_ref()[0])
-    }
-
-    /// The controller's action, and where it asked for more than the plant can give.
-    fn control<L: Lane>(
-        _: &Self::Constants<L>,
-        _: &Self::Obs<L>,
-        _: &mut Self::Memory<L>,
-    ) -> (Self::Action<L>, L::Mask) {
-        unreachable!("a plant without a controller is refused before it flies")
-    }
-
-    /// A step under the plant's own noise, from standard normal draws.
-    #[inline(always)]
-    fn noisy_step<L: Lane>(
-        constants: &Self::Constants<L>,
-        obs: &Self::Obs<L>,
-        action: &Self::Action<L>,
-        [first, second]: [L; 2],
-    ) -> Self::Obs<L> {
-        let sigma = Self::noise(constants, obs);
-        Self::step(obs, action, [first * sigma, second * sigma])
-    }
-
-    /// A step without noise: what a perfect model would say.
-    #[inline(always)]
-    fn predict<L: Lane>(obs: &Self::Obs<L>, action: &Self::Action<L>) -> Self::Obs<L> {
-        Self::step(obs, action, [obs.as_ref()[0].constant(0.0); 2])
-    }
-
-    /// The settings in every lane. `like` only says where the lanes live.
-    #[inline(always)]
-    fn constant_lanes<L: Lane>(&self, like: L) -> Self::Constants<L> {
-        let mut lanes = Self::Constants::<L>::filled(like);
-        for (lane, &value) in lanes.as_mut().iter_mut().zip(self.constants().as_ref()) {
-            *lane = like.constant(value);
-        }
-        lanes
+/// Plants are equal only if they are one and the same, which is all that a cache needs to know.
+impl PartialEq for Plant {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other)
     }
 }

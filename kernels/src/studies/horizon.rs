@@ -2,11 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use crate::engine::Backend;
-use crate::episodes::{HeldOut, STEP_COST, Scenario, Windows};
+use crate::backend::Threads;
+use crate::context::Context;
+use crate::engine::Engine;
+use crate::episodes::Windows;
+use crate::estimator::{Estimator, Forecaster};
+use crate::math::stats;
 use crate::model::{Model, Shape};
-use crate::rollout::{Estimator, Forecaster, LatentMoments, Plan};
-use crate::{Control, Error, Status, stats};
+use crate::rollout::{Curve, LatentMoments, LatentRollOut, RollOut};
+use crate::scenario::{HeldOut, Scenario, step_cost};
+use crate::{Error, Status};
 
 /// The steps at which the shape of a curve is read, as far as it goes, and then its last.
 const SHAPE_STEPS: [usize; 19] = [1, 2, 3, 4, 5, 6, 8, 10, 12, 15, 20, 25, 30, 40, 50, 75, 100, 150, 190];
@@ -17,7 +22,7 @@ const TOLERATED: f64 = 0.01;
 
 /// One roll-out, and a threshold to read it at.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Cell {
+pub struct HorizonCell {
     /// What is rolled out.
     pub estimator: Estimator,
     /// The start is quantised to so many bits.
@@ -28,37 +33,39 @@ pub struct Cell {
     pub threshold: f64,
 }
 
-impl Cell {
+impl HorizonCell {
     /// The work of its roll-out, in the unit of [`crate::Training::cost`].
     pub fn cost(&self, scenario: &Scenario, model: Option<Shape>) -> f64 {
-        let prediction =
-            model.filter(|_| self.estimator == Estimator::Model).map_or(0.0, |shape| shape.prediction_cost());
-        scenario.windows as f64 * scenario.max_horizon as f64 * (STEP_COST + prediction)
+        let prediction = model.filter(|_| self.estimator.uses_model()).map_or(0.0, |shape| shape.prediction_cost());
+        scenario.windows as f64 * scenario.max_horizon as f64 * (step_cost(&scenario.env) + prediction)
     }
 
     /// The bytes that it needs on one thread, at most.
     pub fn memory(&self, scenario: &Scenario) -> f64 {
-        let (windows, steps) = (scenario.windows as f64, scenario.max_horizon as f64);
-        scenario.held_out_memory() + 4.0 * windows + steps * (5000.0 + windows / 8.0) + 8e6
+        let windows = scenario.windows as f64;
+        let steps = scenario.max_horizon as f64;
+        // A block of windows holds each action and estimate a few times over.
+        let block = 2000.0 * (scenario.env.states() + scenario.env.inputs() + 2) as f64;
+        scenario.held_out_memory() + 4.0 * windows + steps * (block + windows / 8.0) + 8e6
     }
 }
 
 /// Cells that share their windows and their model.
-#[derive(Clone, Copy, Debug)]
-pub struct Group<'a> {
+#[derive(Clone, Debug)]
+pub struct HorizonGroup<'a> {
     /// Where the windows come from.
     pub scenario: Scenario,
     /// Needed by the cells whose estimator is [`Estimator::Model`].
     pub model: Option<&'a Model>,
     /// The cells.
-    pub cells: &'a [Cell],
+    pub cells: &'a [HorizonCell],
     /// Whether outcomes are to carry their curves.
     pub curves: bool,
 }
 
 /// The result of one cell.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Outcome {
+pub struct HorizonOutcome {
     /// Whether it has its metrics.
     pub status: Status,
     /// The first crossing of the threshold, linear between steps; `max_horizon` if there is none.
@@ -104,112 +111,89 @@ pub struct CurveRow {
     pub estimate: Vec<f32>,
 }
 
-/// Means over the windows, for each step from 0.
-pub(crate) struct Curve {
-    pub nmse: Vec<f64>,
-    drift: Vec<f64>,
-    example: Vec<Vec<f32>>,
-}
-
-impl Curve {
-    pub(crate) fn new(plan: Plan, obs_var: f64, backend: &dyn Backend, control: &Control) -> Result<Self, Error> {
-        let Windows { length, obs, ref starts, .. } = *plan.windows;
-        let mut blocks = plan.run(backend, control, |block| {
-            let drift = |h| {
-                if h == 0 { 0.0 } else { block.at(&block.predictions.drift, h).iter().map(|&x| f64::from(x)).sum() }
-            };
-            let example_steps = if std::ptr::eq(&block.starts[0], &starts[0]) { length + 1 } else { 0 };
-            Self {
-                nmse: (0..=length).map(|h| block.errors(h, obs).sum()).collect(),
-                drift: (0..=length).map(drift).collect(),
-                example: (0..example_steps).map(|h| block.estimates(h)[..obs].to_vec()).collect(),
-            }
-        })?;
-        let mean = |part: fn(&Self) -> &[f64], h: usize| {
-            blocks.iter().map(|block| part(block)[h]).sum::<f64>() / starts.len() as f64
-        };
-        Ok(Self {
-            nmse: (0..=length).map(|h| mean(|block| &block.nmse, h) / obs_var).collect(),
-            drift: (0..=length).map(|h| mean(|block| &block.drift, h)).collect(),
-            example: blocks.swap_remove(0).example,
-        })
-    }
-
-    fn rows(&self, windows: &Windows, with_drift: bool) -> Vec<CurveRow> {
-        let mut sum = 0.0;
-        let row = |(h, &nmse): (usize, &f64)| {
-            sum += if h == 0 { 0.0 } else { nmse };
-            CurveRow {
-                step: h as u64,
-                nmse: stats::finite(nmse),
-                running_nmse: stats::finite(sum / h as f64),
-                latent_drift: stats::finite(self.drift[h]).filter(|_| with_drift && h > 0),
-                truth: windows.obs(windows.starts[0], h).to_vec(),
-                estimate: self.example[h].clone(),
-            }
-        };
-        self.nmse.iter().enumerate().map(row).collect()
-    }
-}
-
-pub(crate) fn run(backend: &dyn Backend, group: &Group, control: &Control) -> Result<Vec<Outcome>, Error> {
-    let (scenario, set) = (&group.scenario, backend.host().set);
-    let failed = |status| Outcome { status, ..Outcome::default() };
-    let (held_out, windows) = rayon::join(
-        || HeldOut::fly(scenario, set, control),
-        || scenario.held_out_windows(scenario.max_horizon, set, control),
-    );
-    let (held_out, windows) = match (held_out?, windows?) {
-        (Ok(held_out), Ok(windows)) => (held_out, windows),
-        (Err(status), _) | (_, Err(status)) => return Ok(vec![failed(status); group.cells.len()]),
-    };
-
-    let mut roll_outs: BTreeMap<_, Vec<usize>> = BTreeMap::new();
-    for (i, cell) in group.cells.iter().enumerate() {
-        let reencode_every = if cell.estimator == Estimator::Model { cell.reencode_every } else { 1 };
-        roll_outs.entry((cell.estimator, cell.bits, reencode_every)).or_default().push(i);
-    }
-    let (mut outcomes, mut moments) = (vec![Outcome::default(); group.cells.len()], None);
-    for ((estimator, bits, reencode_every), members) in roll_outs {
-        let forecaster = match Forecaster::new(estimator, group.model, &scenario.env)? {
-            Ok(forecaster) => forecaster,
-            Err(status) => {
-                members.iter().for_each(|&i| outcomes[i] = failed(status.clone()));
-                continue;
-            }
-        };
-        let latent_moments = match forecaster {
-            Forecaster::Model(model) => Some(&*moments.get_or_insert_with(|| LatentMoments::new(model, &windows, set))),
-            _ => None,
-        };
-        let quantiser = Some((bits, &held_out.ranges[..]));
-        let plan = Plan {
-            quantiser,
-            reencode_every,
-            latent_moments,
-            parallel: true,
-            ..Plan::new(scenario.env, &windows, forecaster)
-        };
-        let curve = Curve::new(plan, held_out.obs_var, backend, control)?;
-        let shared = Outcome {
-            obs_var: Some(held_out.obs_var),
-            latent_drift: latent_moments.and_then(|_| stats::finite(stats::mean(&curve.drift[1..]))),
-            curve: if group.curves { curve.rows(&windows, latent_moments.is_some()) } else { Vec::new() },
-            ..describe(&curve.nmse)
-        };
-        for i in members {
-            outcomes[i] = match crossing(&curve.nmse, group.cells[i].threshold) {
-                Ok((horizon, censored)) => Outcome {
-                    horizon: Some(horizon),
-                    censored: Some(censored),
-                    tolerable_loss: Some(libm::pow(TOLERATED, 1.0 / (horizon + 1.0))),
-                    ..shared.clone()
-                },
-                Err(status) => failed(status),
-            };
+fn curve_rows(curve: &Curve, windows: &Windows, with_drift: bool) -> Vec<CurveRow> {
+    let mut sum = 0.0;
+    let row = |(h, &nmse): (usize, &f64)| {
+        sum += if h == 0 { 0.0 } else { nmse };
+        CurveRow {
+            step: h as u64,
+            nmse: stats::finite(nmse),
+            running_nmse: stats::finite(sum / h as f64),
+            latent_drift: stats::finite(curve.drift[h]).filter(|_| with_drift && h > 0),
+            truth: windows.obs(windows.starts[0], h).to_vec(),
+            estimate: curve.example[h].clone(),
         }
+    };
+    curve.nmse.iter().enumerate().map(row).collect()
+}
+
+impl Engine {
+    /// The horizon study. Outcomes are in the order of the cells.
+    ///
+    /// # Errors
+    ///
+    /// If the call is stopped, the device fails, or the model or the behaviour does not suit the plant.
+    pub fn horizon(&self, group: &HorizonGroup, context: &Context) -> Result<Vec<HorizonOutcome>, Error> {
+        let scenario = &group.scenario;
+        let failed = |status| HorizonOutcome { status, ..HorizonOutcome::default() };
+        let (held_out, windows) = rayon::join(
+            || HeldOut::new(scenario, self.host, context),
+            || scenario.held_out_windows(scenario.max_horizon, self.host, context),
+        );
+        let (held_out, windows) = match (held_out?, windows?) {
+            (Ok(held_out), Ok(_)) if held_out.obs_var <= 0.0 => {
+                let reason = "the plant's states never vary, so an error has no scale; give it noise or a random start";
+                return Ok(vec![failed(Status::Infeasible(reason.to_owned())); group.cells.len()]);
+            }
+            (Ok(held_out), Ok(windows)) => (held_out, windows),
+            (Err(status), _) | (_, Err(status)) => return Ok(vec![failed(status); group.cells.len()]),
+        };
+
+        let mut roll_outs: BTreeMap<_, Vec<usize>> = BTreeMap::new();
+        for (i, cell) in group.cells.iter().enumerate() {
+            let reencode_every = if cell.estimator.uses_model() { cell.reencode_every } else { 1 };
+            roll_outs.entry((cell.estimator, cell.bits, reencode_every)).or_default().push(i);
+        }
+        let mut outcomes = vec![HorizonOutcome::default(); group.cells.len()];
+        let mut moments = None;
+        for ((estimator, bits, reencode_every), members) in roll_outs {
+            let forecaster = match Forecaster::new(estimator, group.model, &scenario.env)? {
+                Ok(forecaster) => forecaster,
+                Err(status) => {
+                    members.iter().for_each(|&i| outcomes[i] = failed(status.clone()));
+                    continue;
+                }
+            };
+            let moments = forecaster
+                .model
+                .map(|model| &*moments.get_or_insert_with(|| LatentMoments::new(model, &windows, self.host)));
+            let roll_out = RollOut {
+                quantiser: Some(held_out.quantiser(bits)),
+                latent: moments.map(|moments| LatentRollOut { reencode_every, moments }),
+                threads: Threads::Pool,
+                ..RollOut::new(&scenario.env, &windows, forecaster)
+            };
+            let curve = Curve::new(&roll_out, held_out.obs_var, self, context.stop)?;
+            let shared = HorizonOutcome {
+                obs_var: Some(held_out.obs_var),
+                latent_drift: moments.and_then(|_| stats::finite(stats::mean(&curve.drift[1..]))),
+                curve: if group.curves { curve_rows(&curve, &windows, moments.is_some()) } else { Vec::new() },
+                ..describe(&curve.nmse)
+            };
+            for i in members {
+                outcomes[i] = match crossing(&curve.nmse, group.cells[i].threshold) {
+                    Ok((horizon, censored)) => HorizonOutcome {
+                        horizon: Some(horizon),
+                        censored: Some(censored),
+                        tolerable_loss: Some(libm::pow(TOLERATED, 1.0 / (horizon + 1.0))),
+                        ..shared.clone()
+                    },
+                    Err(status) => failed(status),
+                };
+            }
+        }
+        Ok(outcomes)
     }
-    Ok(outcomes)
 }
 
 /// The horizon on a curve that starts at step 0, and whether it is censored.
@@ -225,23 +209,24 @@ fn crossing(nmse: &[f64], threshold: f64) -> Result<(f64, bool), Status> {
 }
 
 /// The metrics of a curve that need no threshold.
-fn describe(nmse: &[f64]) -> Outcome {
+fn describe(nmse: &[f64]) -> HorizonOutcome {
     let last = nmse.len() - 1;
     let peak_nmse = nmse[1..].iter().try_fold(0.0, |peak, &value| Some(stats::finite(value)?.max(peak)));
     let steps: Vec<usize> = SHAPE_STEPS.into_iter().filter(|&h| h < last).chain([last]).collect();
     let slopes: Vec<f64> = steps.windows(2).map(|h| (nmse[h[1]] - nmse[h[0]]) / (h[1] - h[0]) as f64).collect();
-    let outcome = Outcome {
+    let outcome = HorizonOutcome {
         first_nmse: stats::finite(nmse[1]),
         peak_nmse,
         exploded: Some(peak_nmse.is_none_or(|peak| peak > EXPLODED)),
         growth_shape: Some("undetermined"),
-        ..Outcome::default()
+        ..HorizonOutcome::default()
     };
     if slopes.len() < 3 || peak_nmse.is_none() {
         return outcome;
     }
     let at = (0..slopes.len()).fold(0, |best, i| if slopes[i] > slopes[best] { i } else { best });
-    let (peak, least) = (slopes[at], slopes[at..].iter().copied().fold(f64::INFINITY, f64::min));
+    let peak = slopes[at];
+    let least = slopes[at..].iter().copied().fold(f64::INFINITY, f64::min);
     let drop = if peak > 0.0 { (peak - least) / peak } else { 0.0 };
     let gain = (slopes[0] > 0.0).then(|| peak / slopes[0]);
     let shape = match gain {
@@ -250,7 +235,7 @@ fn describe(nmse: &[f64]) -> Outcome {
         Some(..1.5) => "linear",
         _ => "mildly saturating",
     };
-    Outcome { growth_shape: Some(shape), growth_drop: Some(drop), growth_gain: gain, ..outcome }
+    HorizonOutcome { growth_shape: Some(shape), growth_drop: Some(drop), growth_gain: gain, ..outcome }
 }
 
 #[cfg(test)]

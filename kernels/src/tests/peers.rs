@@ -1,7 +1,7 @@
 //! Plants and statistics against the answers of other programs, which fixtures/make.py has recorded.
 
+use crate::math::simd::F32s;
 use crate::plant::Plant;
-use crate::simd::F32s;
 use crate::{CartPole, Pendulum, stats};
 
 fn cases<const N: usize>(fixture: &str) -> Vec<[Vec<f64>; N]> {

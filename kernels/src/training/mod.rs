@@ -1,32 +1,22 @@
 //! Training a world model: what to train, on which data, in which order. The back ends supply the arithmetic.
 
 mod checkpoint;
-mod course;
 mod data;
+mod drive;
+mod run;
+
+use std::time::Duration;
 
 pub use checkpoint::Checkpoint;
-pub(crate) use checkpoint::STATE_PREFIXES;
 #[cfg(test)]
-pub(crate) use course::shuffled;
-pub(crate) use course::{Course, Leg, Stack, Update, drive};
-pub(crate) use data::Transitions;
+pub(crate) use {data::transitions, run::shuffled};
 
-use crate::episodes::Behaviour;
+use crate::context::Behaviour;
+use crate::episodes::Recorder;
 use crate::model::{Model, ModelKind, Shape};
+use crate::network::Adam;
 use crate::plant::Env;
-
-/// Adam's decay rates, and the term that keeps its quotient finite.
-pub(crate) const BETA_1: f64 = 0.9;
-pub(crate) const BETA_2: f64 = 0.999;
-pub(crate) const EPSILON: f64 = 1e-8;
-/// Added to the gradient's norm before `grad_clip` is divided by it.
-pub(crate) const CLIP_EPSILON: f64 = 1e-6;
-
-/// The learning rate and the factor on √square that undo the bias of Adam's moments at update `count`, from 1.
-pub(crate) fn debiased(lr: f64, count: f64) -> (f32, f32) {
-    let filled = |beta| 1.0 - libm::pow(beta, count);
-    ((lr / filled(BETA_1)) as f32, (1.0 / filled(BETA_2).sqrt()) as f32)
-}
+use crate::scenario::step_cost;
 
 /// How the learning rate changes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,7 +28,7 @@ pub enum Schedule {
 }
 
 /// Everything that a trained model depends on.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Training {
     /// The seed of the data, the initial weights and the shuffles.
     pub seed: u64,
@@ -74,12 +64,13 @@ pub struct Training {
     pub grad_clip: f64,
 }
 
+/// The drone's defaults.
 impl Default for Training {
     fn default() -> Self {
         Self {
             seed: 0,
-            env: Env::Uav(crate::Uav::default()),
-            behaviour: Behaviour::Pd,
+            env: Env::built_in("uav"),
+            behaviour: Behaviour::Controller,
             train_episodes: 120,
             episode_steps: 700,
             val_fraction: 0.1,
@@ -103,9 +94,13 @@ impl Training {
         Shape::new(&self.env, self.model, self.hidden, self.latent)
     }
 
-    /// Equal for the trainings that can share a stack on tensors.
+    /// Equal for the trainings that a back end can make side by side.
     pub fn stack_key(&self) -> (Shape, usize) {
         (self.shape(), self.batch)
+    }
+
+    fn optimizer(&self) -> Adam {
+        Adam { grad_clip: self.grad_clip, weight_decay: self.weight_decay, epsilon: 1e-8 }
     }
 
     fn validation_episodes(&self) -> usize {
@@ -120,19 +115,21 @@ impl Training {
 
     /// The work on the CPU, in multiply-adds of a large product.
     pub fn cost(&self) -> f64 {
-        let typical = self.env.typical_steps(self.behaviour, self.episode_steps) / self.episode_steps as f64;
-        let (shape, rows) = (self.shape(), self.most_transitions() * self.train_transitions.map_or(typical, |_| 1.0));
+        let typical = self.behaviour.typical_steps(&self.env, self.episode_steps) / self.episode_steps as f64;
+        let shape = self.shape();
+        let rows = self.most_transitions() * self.train_transitions.map_or(typical, |_| 1.0);
         let row = (shape.training_multiply_adds() + 150 * shape.hidden + 3000) as f64;
         let update = 40.0 * shape.parameters() as f64 + 30_000.0;
-        2000.0 * rows + self.epochs as f64 * (rows * row + (rows / self.batch as f64).ceil() * update)
+        (800.0 + step_cost(&self.env)) * rows
+            + self.epochs as f64 * (rows * row + (rows / self.batch as f64).ceil() * update)
     }
 
     /// The bytes that it needs, at most.
     pub fn memory(&self) -> f64 {
         let shape = self.shape();
-        let rows = self.most_transitions() + (self.validation_episodes() + 32) as f64 * self.episode_steps as f64;
+        let rows = self.most_transitions() + self.validation_episodes() as f64 * self.episode_steps as f64;
         let numbers = rows * (2 * shape.obs + shape.action + 1) as f64 + 12.0 * shape.parameters() as f64;
-        4.0 * numbers + 24.0 * self.epochs as f64 + 4e6
+        4.0 * numbers + Recorder::memory(&self.env, self.episode_steps) + 24.0 * self.epochs as f64 + 4e6
     }
 }
 
@@ -150,6 +147,26 @@ pub struct TrainJob {
 impl From<Training> for TrainJob {
     fn from(training: Training) -> Self {
         Self { training, resume: None, validate_every_epoch: false }
+    }
+}
+
+/// Receives news of trainings, each under the index of its job.
+#[derive(Clone, Copy)]
+pub struct TrainingObserver<'a> {
+    /// The time between the checkpoints of a model.
+    pub checkpoint_every: Duration,
+    /// Receives the state that a job can resume from.
+    pub checkpoint: &'a (dyn Fn(usize, &Checkpoint) + Sync),
+    /// Receives a job's result as soon as there is one.
+    pub trained: &'a (dyn Fn(usize, &Trained) + Sync),
+    /// Receives the share of a job that is done.
+    pub progress: &'a (dyn Fn(usize, f64) + Sync),
+}
+
+/// Ignores everything.
+impl Default for TrainingObserver<'_> {
+    fn default() -> Self {
+        Self { checkpoint_every: Duration::MAX, checkpoint: &|_, _| {}, trained: &|_, _| {}, progress: &|_, _| {} }
     }
 }
 

@@ -4,44 +4,53 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use anyhow::{Result, ensure};
-use wmsweep_kernels::closed_loop::{Cell, Group, Mode};
+use wmsweep_kernels::Stop;
+use wmsweep_kernels::closed_loop::{LoopCell, LoopGroup, Mode};
 use wmsweep_kernels::{
-    Activation, Agent, Behaviour, CalibrationData, CartPole, Channel, Control, Env, ErrorTarget, Estimator, Link,
-    ModelKind, Pendulum, Policy, Ppo, Scenario, Shape, Status, Timetable, Training, Trigger, Uav, horizon,
+    Activation, Agent, AgentCheckpoints, Behaviour, CalibrationData, Channel, Context as EngineContext, Env,
+    ErrorTarget, Estimator, Link, ModelKind, Policy, Ppo, Scenario, Shape, Status, Timetable, Training, Trigger,
+    horizon,
 };
 
 use super::{Done, Ready, Rig, sized};
 
-pub const UAV: Env = gusty(0.0);
-pub const PENDULUM: Env = Env::Pendulum(Pendulum { noise_std: 0.0 });
-pub const CARTPOLE: Env = Env::CartPole(CartPole);
+pub fn uav() -> Env {
+    Env::built_in("uav")
+}
 
-const fn gusty(wind_amp: f64) -> Env {
-    Env::Uav(Uav { noise_std: 0.15, wind_amp, wind_period: 12.0, omega_n: 2.5, zeta: 1.0 })
+pub fn pendulum() -> Env {
+    Env::built_in("pendulum")
+}
+
+pub fn cartpole() -> Env {
+    Env::built_in("cartpole")
+}
+
+fn count(env: &Env, name: &str, otherwise: usize) -> usize {
+    let facts = crate::params::Facts::all().iter().find(|facts| facts.plant == env.plant);
+    facts.map_or(otherwise, |facts| facts.count(name, otherwise as i64) as usize)
 }
 
 /// A plant's default training, but for fewer epochs.
 pub fn training(env: Env, model: ModelKind) -> Training {
-    let (defaults, behaviour) = (env.facts().defaults, scenario(env).heldout_behaviour);
     Training {
-        env,
         model,
-        behaviour,
-        train_episodes: defaults.train_episodes,
-        episode_steps: defaults.episode_steps,
+        behaviour: scenario(env.clone()).heldout_behaviour,
+        train_episodes: count(&env, "train_episodes", 120),
+        episode_steps: count(&env, "episode_steps", 700),
+        env,
         ..sized(128)
     }
 }
 
 fn scenario(env: Env) -> Scenario {
-    let defaults = env.facts().defaults;
     Scenario {
+        heldout_behaviour: if env.plant.has_controller() { Behaviour::Controller } else { Behaviour::Random },
+        heldout_episodes: count(&env, "heldout_episodes", 40),
+        warmup_steps: count(&env, "warmup_steps", 100),
+        steps: count(&env, "steps", 300),
+        max_horizon: count(&env, "max_horizon", 190),
         env,
-        heldout_behaviour: if env.has_controller() { Behaviour::Pd } else { Behaviour::Random },
-        heldout_episodes: defaults.heldout_episodes,
-        warmup_steps: defaults.warmup_steps,
-        steps: defaults.steps,
-        max_horizon: defaults.max_horizon,
         ..Scenario::default()
     }
 }
@@ -66,13 +75,18 @@ fn policy(name: &str, point: usize) -> Policy {
 impl<'a> Rig<'a> {
     /// One default roll-out, read at some thresholds.
     pub(super) fn horizon(&self, env: Env, thresholds: usize) -> Result<Ready<'a>> {
-        let (engine, model, scenario) = (self.0, self.model(training(env, ModelKind::Mlp))?, scenario(env));
-        let cell =
-            |i| horizon::Cell { estimator: Estimator::Model, bits: 32, reencode_every: 1, threshold: 0.01 * i as f64 };
+        let (engine, model, scenario) = (self.0, self.model(training(env.clone(), ModelKind::Mlp))?, scenario(env));
+        let cell = |i| horizon::HorizonCell {
+            estimator: Estimator::Model,
+            bits: 32,
+            reencode_every: 1,
+            threshold: 0.01 * i as f64,
+        };
         let cells: Vec<_> = (1..=thresholds).map(cell).collect();
         Ok(Box::new(move || {
-            let group = horizon::Group { scenario, model: Some(&model), cells: &cells, curves: false };
-            let status = engine.horizon(&group, &Control::none())?.remove(0).status;
+            let group =
+                horizon::HorizonGroup { scenario: scenario.clone(), model: Some(&model), cells: &cells, curves: false };
+            let status = engine.horizon(&group, &EngineContext::default())?.remove(0).status;
             ensure!(status == Status::Ok, "a cell of the benchmark has no metrics: {status:?}");
             let count = (scenario.windows * scenario.max_horizon) as f64;
             Ok(Done { count, multiply_adds: count * model.shape().multiply_adds() as f64 })
@@ -86,22 +100,27 @@ impl<'a> Rig<'a> {
 
     /// Eight operating points of a policy at four loss rates, with a Gaussian model in gusts.
     pub(super) fn policy(&self, name: &str) -> Result<Ready<'a>> {
-        self.over_links(Mode::ClosedLoop, Training { latent: 8, ..training(gusty(4.0), ModelKind::Gaussian) }, name, 0)
+        self.over_links(
+            Mode::ClosedLoop,
+            Training { latent: 8, ..training(uav().with("wind_amp", 4.0), ModelKind::Gaussian) },
+            name,
+            0,
+        )
     }
 
     fn over_links(&self, mode: Mode, training: Training, name: &str, delay: usize) -> Result<Ready<'a>> {
-        let (engine, model, scenario) = (self.0, self.model(training)?, scenario(training.env));
+        let (engine, model, scenario) = (self.0, self.model(training.clone())?, scenario(training.env.clone()));
         let cell = |i: usize| {
             let channel = Channel { per: [0.0, 0.1, 0.3, 0.5][i / 8], ..Link::PERFECT.channel };
             let link = Link { channel, policy: policy(name, i % 8), delay, ..Link::PERFECT };
-            Cell {
-                episodes: (engine.appetite().episodes / 32).max(128),
+            LoopCell {
+                episodes: (engine.batch_limits().episodes / 32).max(128),
                 link,
                 estimator: Estimator::Model,
                 forecast: false,
             }
         };
-        let cells: Vec<Cell> = (0..32).map(cell).collect();
+        let cells: Vec<LoopCell> = (0..32).map(cell).collect();
         let trigger = if let Policy::Feedback { trigger, .. } = cells[0].link.policy { trigger } else { None };
         // The head of log σ² is left out wherever U is not read.
         let mean_only = Shape { kind: ModelKind::Mlp, ..model.shape() };
@@ -111,10 +130,18 @@ impl<'a> Rig<'a> {
             // With a seed of its own, no round finds its calibration made.
             static ROUNDS: AtomicU64 = AtomicU64::new(0);
             let seed = ROUNDS.fetch_add(1, Ordering::Relaxed);
-            let calibration = Some(CalibrationData { seed, env: training.env, behaviour: training.behaviour });
-            let group = Group { mode, scenario, model: Some(&model), calibration, cells: &cells, ..Group::default() };
+            let calibration =
+                Some(CalibrationData { seed, env: training.env.clone(), behaviour: training.behaviour.clone() });
+            let group = LoopGroup {
+                mode,
+                scenario: scenario.clone(),
+                model: Some(&model),
+                calibration,
+                cells: &cells,
+                ..LoopGroup::default()
+            };
             let (mut steps, mut predictions) = (0.0, 0.0);
-            for outcome in engine.closed_loop(&[group], &Control::none())?.remove(0) {
+            for outcome in engine.closed_loop(&[group], &EngineContext::default())?.remove(0) {
                 ensure!(outcome.status == Status::Ok, "a cell of the benchmark has no metrics: {:?}", outcome.status);
                 let measured = outcome.metrics.measured_steps.unwrap_or(0) as f64;
                 steps += measured;
@@ -127,10 +154,12 @@ impl<'a> Rig<'a> {
 
     /// An agent's training, which uses one thread of the CPU under any engine.
     pub(super) fn ppo(&self) -> Result<Ready<'a>> {
-        let (ppo, set) =
-            (Ppo { seed: 0, steps: 1 << 17, activation: Activation::Relu }, crate::backend::instruction_set()?);
+        let (ppo, set) = (
+            Ppo { env: cartpole(), seed: 0, steps: 1 << 17, activation: Activation::Relu },
+            crate::backend::instruction_set()?,
+        );
         Ok(Box::new(move || {
-            Agent::train(&ppo, set, Control::none().stop)?;
+            Agent::train(&ppo, set, Stop::never(), AgentCheckpoints::none())?;
             Ok(Done { count: ppo.steps as f64, multiply_adds: ppo.multiply_adds() })
         }))
     }

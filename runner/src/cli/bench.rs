@@ -32,7 +32,7 @@ pub struct Args {
 }
 
 /// The engine that `options` choose. On the processor it has one thread unless they ask for more.
-pub fn open(options: &Options) -> Result<(Backend, Arc<dyn Engine>)> {
+pub fn open(options: &Options) -> Result<(Backend, Arc<Engine>)> {
     let options = options.layered(None)?;
     let backend = options.backend()?;
     machine::use_threads(options.threads_or(if backend.is_gpu() { machine::cpus() } else { 1 }));
@@ -48,12 +48,12 @@ impl Args {
         if jobs.is_empty() {
             refuse!("int16 needs the cpu back end; leave out --backend and --device");
         }
-        Ok(time(&jobs, backend, &*engine, self.rounds.get())?.print(self.format)?)
+        Ok(time(&jobs, backend, &engine, self.rounds.get())?.print(self.format)?)
     }
 }
 
 /// A row for each job.
-pub fn time(jobs: &[&Job], backend: Backend, engine: &dyn Engine, rounds: usize) -> Result<Output> {
+pub fn time(jobs: &[&Job], backend: Backend, engine: &Engine, rounds: usize) -> Result<Output> {
     let (set, threads, mut rows) = (instruction_set()?, rayon::current_num_threads(), Vec::new());
     for job in jobs {
         info!("timing {}", job.0);

@@ -7,7 +7,7 @@ use arrow::array::{ArrayRef, BooleanArray, Float64Array, RecordBatch, StringArra
 use tracing::info;
 use wmsweep_analysis::output::{Format, Output};
 use wmsweep_kernels::agreement::{Check, Pair};
-use wmsweep_kernels::{CpuEngine, InstructionSet};
+use wmsweep_kernels::{Engine, InstructionSet};
 
 use super::bench;
 use crate::bench::JOBS;
@@ -28,7 +28,7 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<()> {
         let (backend, engine) = bench::open(&self.options)?;
-        let pair = Pair { engine: &*engine, reference: &CpuEngine::new(InstructionSet::best()) };
+        let pair = Pair { engine: &engine, reference: &Engine::cpu(InstructionSet::best()) };
         info!("holding {} against {}", engine.describe(), pair.reference.describe());
         let mut checks = [pair.updates()?, pair.cells_without_a_model()?, pair.cells_with_a_model()?].concat();
         if !self.quick {
@@ -51,7 +51,7 @@ impl Args {
         );
         if !self.quick {
             let jobs: Vec<_> = JOBS.iter().filter(|job| ["train", "loop"].contains(&job.0)).collect();
-            bench::time(&jobs, backend, &*engine, 3)?.print(self.format)?;
+            bench::time(&jobs, backend, &engine, 3)?.print(self.format)?;
         }
         Ok(())
     }

@@ -3,8 +3,8 @@
 use std::io::Write;
 
 use anyhow::Result;
-use wmsweep_kernels::Env;
 
+use crate::params::Facts;
 use crate::params::{Kind, Param, Unset, Value};
 use crate::studies::{self, Heading};
 use crate::words::listing;
@@ -38,7 +38,7 @@ pub fn run() -> Result<()> {
             if 2 * unused.len() < used.len() { format!("all parameters but {}", names(unused)) } else { names(used) };
         writeln!(page, "It takes {used}.")?;
         columns(&mut page, &study.outcome())?;
-        for (table, headings) in study.cell_tables(&Env::ALL.iter().collect::<Vec<_>>()) {
+        for (table, headings) in study.cell_tables(&Facts::all().iter().collect::<Vec<_>>()) {
             writeln!(page, "\n### Its `{table}` table\n\nKeyed by `cell_id`.")?;
             columns(&mut page, &headings)?;
         }
@@ -55,9 +55,11 @@ fn row(param: Param) -> String {
         }
         (Unset::Is(Value::Word(word)), _) => format!("\"{word}\""),
         (Unset::Is(value), _) => value.to_string(),
-        (Unset::ByPlant(default), _) => {
-            Env::ALL.iter().map(|plant| format!("{} ({})", default(plant), plant.name)).collect::<Vec<_>>().join(", ")
-        }
+        (Unset::ByPlant(default), _) => Facts::all()
+            .iter()
+            .map(|plant| format!("{} ({})", default(plant), plant.name))
+            .collect::<Vec<_>>()
+            .join(", "),
         (Unset::ByBursts { with, without }, _) => format!("\"{with}\" with bursts, else \"{without}\""),
         (Unset::Follows(source), _) => format!("= `{}`", source.name()),
         (Unset::Absent, _) => "none".to_owned(),

@@ -158,12 +158,13 @@ impl Plan {
         pending.cells.retain(|&cell| !self.earlier.contains(&cells[cell as usize]));
         pending.models.retain(|&model| !self.earlier.contains(&models[model as usize].id));
 
-        let appetite = engine.as_ref().map_or(backend.numerics().hardware().appetite(), |engine| engine.appetite());
-        let tasks = cut_tasks(sweep, &pending, Sizing { workers: appetite.calls(threads), appetite });
+        let limits =
+            engine.as_ref().map_or(backend.numerics().hardware().batch_limits(), |engine| engine.batch_limits());
+        let tasks = cut_tasks(sweep, &pending, Sizing { workers: limits.calls(threads), limits });
         let pool = rayon::ThreadPoolBuilder::new().num_threads(cpus_a_worker(backend).min(threads)).build()?;
         let Estimate { seconds, longest_training } = match &engine {
             Some(engine) => pool.install(|| estimate::measure(sweep, &pending, store, weights, &**engine))?,
-            None => estimate::assume(sweep, &pending, appetite),
+            None => estimate::assume(sweep, &pending, limits),
         };
         sweep.warn_of_long_cell(&pending);
 

@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use wmsweep_analysis::output::{Format, Output};
 use wmsweep_analysis::{flight, save_figure};
-use wmsweep_kernels::Control;
+use wmsweep_kernels::Context as EngineContext;
+use wmsweep_kernels::Stop;
 
 use super::RunArgs;
 use crate::agents;
@@ -60,8 +61,8 @@ impl Args {
                 format!("the cell's model is not stored. To continue:\n  {}", experiment.continuing_command(run))
             })
         });
-        let control = Control { agent: &agents::supplier(&store, Control::none().stop), ..Control::none() };
-        let table = experiment.grid.study.trace(&cell, model.transpose()?.as_ref(), self.episode, &control)?;
+        let context = EngineContext { agent: &agents::supplier(&store, Stop::never().0), ..EngineContext::default() };
+        let table = experiment.grid.study.trace(&cell, model.transpose()?.as_ref(), self.episode, &context)?;
         if let Some(path) = &self.picture {
             let title = format!("Episode {} of {}", self.episode, experiment.grid.describe(point));
             let saved = flight(&table, &title).and_then(|svg| save_figure(path, &svg));

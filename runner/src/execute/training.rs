@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result};
 use tracing::debug;
-use wmsweep_kernels::{Behaviour, Checkpoint, Control, TrainJob, Trained};
+use wmsweep_kernels::{Behaviour, Checkpoint, Context as EngineContext, Stop, TrainJob, Trained, TrainingObserver};
 
 use super::{Executor, STORE_EVERY};
 use crate::agents;
@@ -29,8 +29,8 @@ impl Executor {
             debug!("{} model {id}", if resume.is_some() { "resuming" } else { "training" });
             ids.push(id);
             let training = specs::training(cell);
-            if let Behaviour::Ppo(ppo) = training.behaviour {
-                agents::obtain(&self.store, &ppo, stop)?;
+            if let Behaviour::Ppo(ppo) = &training.behaviour {
+                agents::obtain(&self.store, ppo, stop)?;
             }
             jobs.push(TrainJob { training, resume, validate_every_epoch: by_epoch });
         }
@@ -52,15 +52,15 @@ impl Executor {
                 progress(share)
             }
         };
-        let control = Control {
-            stop,
+        let context = EngineContext { stop: Stop(stop), agent: &agents::supplier(&self.store, stop) };
+        let observer = TrainingObserver {
             checkpoint_every: STORE_EVERY,
             checkpoint: &checkpoint,
             trained: &trained,
             progress: &progress,
-            agent: &agents::supplier(&self.store, stop),
         };
-        let ending = self.engine.train(jobs, &control).into_iter().try_for_each(|trained| trained.map(drop));
+        let ending =
+            self.engine.train(&jobs, &context, &observer).into_iter().try_for_each(|trained| trained.map(drop));
         unstorable.into_inner().expect("no panic while it is held")?;
         Ok(ending?)
     }

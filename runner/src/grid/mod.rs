@@ -18,7 +18,6 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json, json};
-use wmsweep_kernels::{Env, Facts};
 
 pub use axis::Axis;
 pub use expand::{Expansion, Row};
@@ -28,6 +27,7 @@ pub use weights::WeightsSource;
 
 use self::exclusions::Exclusions;
 use crate::identity::Id;
+use crate::params::Facts;
 use crate::params::{Cell, Param, Unset, Value};
 use crate::studies::Study;
 
@@ -179,7 +179,7 @@ impl Grid {
 
     /// The plants that some arm names.
     pub fn plants(&self) -> Vec<&'static Facts> {
-        Env::ALL.iter().filter(|plant| self.has_word(Param::Env, plant.name)).collect()
+        Facts::all().iter().filter(|plant| self.has_word(Param::Env, plant.name)).collect()
     }
 
     /// The parameters that are set to more than one value, in declared order, each with about how many it takes.

@@ -86,7 +86,7 @@ impl Started {
 /// Does this process's work, and says whether it fell to it to collect.
 fn finish(started: Started, workers: &mut dyn Workers) -> Result<bool> {
     let Started { sweep, store, run, means, scope } = started;
-    let sizing = Sizing { workers: workers.slots(), appetite: means.engine.appetite() };
+    let sizing = Sizing { workers: workers.slots(), limits: means.engine.batch_limits() };
     // A grid of a folder reads only where its cells can be, or the folder would take quadratic time.
     let own_folders: Option<BTreeSet<_>> = match &scope {
         Scope::Member(survey) => Some(survey.folders.iter().cloned().chain(workers.part_folders()).collect()),

@@ -50,10 +50,10 @@ impl WorkerPool {
     /// Starts `threads` threads. Fewer tasks than that run at once if the engine wants it so, or if the memory
     /// of `node_share` is too little for them. `peak_bytes` is what the largest cell or training needs.
     pub fn new(executor: Executor, threads: usize, node_share: NodeShare, peak_bytes: f64) -> Result<WorkerPool> {
-        let appetite = executor.engine.appetite();
+        let limits = executor.engine.batch_limits();
         let memory = node_share.memory_beside(executor.experiment.numerics.hardware());
-        let fitting = (0.8 * memory / appetite.task_bytes(peak_bytes)) as usize;
-        let wanted = appetite.calls(threads);
+        let fitting = (0.8 * memory / limits.task_bytes(peak_bytes)) as usize;
+        let wanted = limits.calls(threads);
         let slots = fitting.clamp(1, wanted);
         if slots < wanted {
             info!("the memory here holds only {} at a time", counted(slots, "task"));

@@ -27,7 +27,7 @@ pub fn recompute(sweep: &Sweep, store: &Store, run: &Run, pending: &Pending) -> 
         engine: Arc::clone(&means.engine),
     };
     let mut pool = WorkerPool::new(executor, means.threads, node_share, sweep.work.peak.0)?;
-    let tasks = cut_tasks(sweep, pending, Sizing { workers: pool.slots(), appetite: means.engine.appetite() });
+    let tasks = cut_tasks(sweep, pending, Sizing { workers: pool.slots(), limits: means.engine.batch_limits() });
     info!("computing {} again", counted(pending.cells.len(), "cell"));
     execute(&tasks, &mut pool, &sweep.experiment.grid, store, run)
 }

@@ -34,7 +34,7 @@ pub struct Means {
     pub options: Options,
     #[cfg_attr(not(feature = "mpi"), expect(dead_code, reason = "only other ranks need to be told"))]
     pub backend: Backend,
-    pub engine: Arc<dyn Engine>,
+    pub engine: Arc<Engine>,
     pub threads: usize,
 }
 

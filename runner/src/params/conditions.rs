@@ -1,7 +1,5 @@
 //! When a cell uses a parameter. Each test reads only parameters that no condition before it can make null.
 
-use wmsweep_kernels::Setting;
-
 use super::{Cell, Condition, Param, Value};
 
 type Used = Option<Condition>;
@@ -27,18 +25,18 @@ pub const BY_QUANTILE: Used = under!("residual", "hybrid", "oracle");
 pub const BY_ERROR: Used = under!("conformal", "oracle");
 pub const CONFORMAL: Used = under!("conformal");
 
-pub const NOISY: Used = when("on a plant with noise", &[Param::Env], |cell| has(cell, Setting::NoiseStd));
-pub const GUSTY: Used = when("on a plant with gusts", &[Param::Env], |cell| has(cell, Setting::WindAmp));
-pub const TUNED: Used = when("on a plant with a PD controller", &[Param::Env], |cell| has(cell, Setting::OmegaN));
+pub const NOISY: Used = when("on a plant with noise", &[Param::Env], |cell| has(cell, "noise_std"));
+pub const GUSTY: Used = when("on a plant with gusts", &[Param::Env], |cell| has(cell, "wind_amp"));
+pub const TUNED: Used = when("on a plant with a PD controller", &[Param::Env], |cell| has(cell, "omega_n"));
 
 pub const LOADED: Used = when("with `weights`", &[Param::Weights], |cell| cell.has(Param::Weights));
 pub const TRAINED: Used = when("without `weights`", &[Param::Weights], |cell| !cell.has(Param::Weights));
 pub const RECORDED: Used = when("without `weights`, or under a trigger", &[Param::Weights], records);
 pub const RECORDED_NOISY: Used = when("on a plant with noise, without `weights` or under a trigger", &[], |cell| {
-    records(cell) && has(cell, Setting::NoiseStd)
+    records(cell) && has(cell, "noise_std")
 });
 pub const RECORDED_GUSTY: Used = when("on a plant with gusts, without `weights` or under a trigger", &[], |cell| {
-    records(cell) && has(cell, Setting::WindAmp)
+    records(cell) && has(cell, "wind_amp")
 });
 pub const WITH_AGENT: Used =
     when("where a behaviour is \"ppo\"", &[Param::Behaviour, Param::HeldoutBehaviour], |cell| {
@@ -51,19 +49,8 @@ pub const ROLLED_OUT: Used = when("with `forecast`, in the studies that have it"
 pub const WITHOUT_FACTOR: Used = when("without `burst_factor`", &[], |cell| !cell.has(Param::BurstFactor));
 pub const WITHOUT_SNR: Used = when("without `snr_db`", &[], |cell| !cell.has(Param::SnrDb));
 
-/// The parameter that gives a plant's setting.
-pub fn parameter_of(setting: Setting) -> Param {
-    match setting {
-        Setting::NoiseStd => Param::NoiseStd,
-        Setting::WindAmp => Param::WindAmp,
-        Setting::WindPeriod => Param::WindPeriod,
-        Setting::OmegaN => Param::OmegaN,
-        Setting::Zeta => Param::Zeta,
-    }
-}
-
-fn has(cell: &Cell, setting: Setting) -> bool {
-    cell.plant().settings.contains(&setting)
+fn has(cell: &Cell, parameter: &str) -> bool {
+    cell.plant().parameter(parameter).is_some()
 }
 
 /// Whether episodes are recorded for the model: to train it, or to calibrate its triggers.

@@ -3,7 +3,7 @@
 //! A value at its default is left out of identities, so that a parameter can be added without orphaning stored work.
 //! The value that is left out must therefore never change.
 
-use wmsweep_kernels::{Env, MAX_STEPS, Shape};
+use wmsweep_kernels::{BUILT_IN_PLANTS, MAX_STEPS, Shape};
 
 use super::Stage::{Agent, Calibration, Curve, Model, Scenario};
 use super::conditions::*;
@@ -11,8 +11,8 @@ use super::{Alternative, Declaration, Kind, Unset, Value, solved};
 
 /// The plant's own default for a number of episodes or steps.
 macro_rules! by_plant {
-    ($field:ident) => {
-        Unset::ByPlant(|plant| Value::Int(plant.defaults.$field as i64))
+    ($field:ident, $otherwise:literal) => {
+        Unset::ByPlant(|plant| Value::Int(plant.count(stringify!($field), $otherwise)))
     };
 }
 
@@ -41,7 +41,7 @@ parameters! {
     /// The plant.
     Env "env": Kind::Word(&PLANTS), word("uav"), feeds = &[Model, Scenario];
     /// Standard deviation of the noise on the velocity in a step: in m/s in the drone's still air, in rad/s for the pendulum.
-    NoiseStd "noise_std": NOT_NEGATIVE, Unset::ByPlant(|plant| Value::Real(plant.defaults.noise_std)),
+    NoiseStd "noise_std": NOT_NEGATIVE, Unset::ByPlant(|plant| Value::Real(plant.parameter("noise_std").unwrap_or(0.0))),
         feeds = &[Scenario], used = NOISY;
     /// Gust strength: in the worst place the noise is 1 + `wind_amp` times that of still air.
     WindAmp "wind_amp": NOT_NEGATIVE, real(0.0), feeds = &[Scenario], used = GUSTY;
@@ -82,9 +82,9 @@ parameters! {
     TrainWindAmp "train_wind_amp": NOT_NEGATIVE, Unset::Follows(Param::WindAmp),
         feeds = &[Model, Calibration], used = RECORDED_GUSTY;
     /// Episodes of data, those for validation included.
-    TrainEpisodes "train_episodes": EPISODES, by_plant!(train_episodes), feeds = &[Model], used = TRAINED;
+    TrainEpisodes "train_episodes": EPISODES, by_plant!(train_episodes, 120), feeds = &[Model], used = TRAINED;
     /// Greatest length of an episode of data, or of the `policy` study.
-    EpisodeSteps "episode_steps": steps(1), by_plant!(episode_steps), unit = "steps", feeds = &[Model], used = TRAINED;
+    EpisodeSteps "episode_steps": steps(1), by_plant!(episode_steps, 700), unit = "steps", feeds = &[Model], used = TRAINED;
     /// Share of `train_episodes` that validates instead of training.
     ValFraction "val_fraction": number("from 0 to below 1", |x| (0.0..1.0).contains(&x)), real(0.1),
         feeds = &[Model], used = TRAINED;
@@ -106,13 +106,13 @@ parameters! {
     /// What acts in the held-out episodes, which give `obs_var`, the quantiser's range and the windows, and in those that `tracking` replays.
     HeldoutBehaviour "heldout_behaviour": BEHAVIOUR, Unset::Follows(Param::Behaviour), feeds = &[Scenario];
     /// Held-out episodes.
-    HeldoutEpisodes "heldout_episodes": EPISODES, by_plant!(heldout_episodes), feeds = &[Scenario];
+    HeldoutEpisodes "heldout_episodes": EPISODES, by_plant!(heldout_episodes, 40), feeds = &[Scenario];
     /// Steps flown with full information before the link, or a window, starts.
-    WarmupSteps "warmup_steps": steps(0), by_plant!(warmup_steps), unit = "steps", feeds = &[Scenario];
+    WarmupSteps "warmup_steps": steps(0), by_plant!(warmup_steps, 100), unit = "steps", feeds = &[Scenario];
     /// Steps flown over the link before scoring starts; long bursts and delays need some.
     LinkWarmupSteps "link_warmup_steps": steps(0), int(0), unit = "steps", feeds = &[Scenario];
     /// Steps that are scored, and that a held-out episode has after its warm-up.
-    Steps "steps": steps(1), by_plant!(steps), unit = "steps", feeds = &[Scenario];
+    Steps "steps": steps(1), by_plant!(steps, 300), unit = "steps", feeds = &[Scenario];
     /// Episodes in a cell.
     Episodes "episodes": EPISODES, int(100);
     /// Whether to forecast the error too, from the law of the age and the estimator's error curve.
@@ -120,7 +120,7 @@ parameters! {
     /// Stretches of held-out episodes that an estimator is rolled out along.
     Windows "windows": EPISODES, int(2048), feeds = &[Scenario], used = ROLLED_OUT;
     /// Their length.
-    MaxHorizon "max_horizon": steps(1), by_plant!(max_horizon), unit = "steps", feeds = &[Scenario], used = ROLLED_OUT;
+    MaxHorizon "max_horizon": steps(1), by_plant!(max_horizon, 190), unit = "steps", feeds = &[Scenario], used = ROLLED_OUT;
 
     /// Mean share of packets that the channel loses.
     Per "per": PROBABILITY, real(0.0), alias = Some("PER");
@@ -196,14 +196,7 @@ const PLAIN: Declaration = Declaration {
     help: "",
 };
 
-const PLANTS: [&str; Env::ALL.len()] = {
-    let (mut names, mut index) = ([""; Env::ALL.len()], 0);
-    while index < names.len() {
-        names[index] = Env::ALL[index].name;
-        index += 1;
-    }
-    names
-};
+const PLANTS: [&str; 3] = [BUILT_IN_PLANTS[0].0, BUILT_IN_PLANTS[1].0, BUILT_IN_PLANTS[2].0];
 
 const SEED: Kind = Kind::Int(0, i64::MAX);
 const EPISODES: Kind = Kind::Int(1, 10_000_000);

@@ -5,15 +5,14 @@
 
 mod conditions;
 mod declared;
+mod plants;
 mod solved;
 mod value;
 
 use std::ops::{Index, IndexMut};
 
-use wmsweep_kernels::{Env, Facts};
-
-pub use conditions::parameter_of;
 pub use declared::Param;
+pub use plants::Facts;
 pub use solved::physical_layer;
 pub use value::{Kind, Value};
 
@@ -151,7 +150,7 @@ impl Cell {
 
     /// Its plant. Every study has one.
     pub fn plant(&self) -> &'static Facts {
-        Env::ALL.iter().find(|plant| self.is(Param::Env, plant.name)).unwrap_or_else(|| self.misread(Param::Env))
+        Facts::all().iter().find(|plant| self.is(Param::Env, plant.name)).unwrap_or_else(|| self.misread(Param::Env))
     }
 
     fn misread(&self, param: Param) -> ! {

@@ -10,7 +10,9 @@ use std::sync::mpsc::channel;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use wmsweep_kernels::{Appetite, Behaviour, Control, Engine, Model, NOMINAL_RATE, Ppo, TrainJob, Training};
+use wmsweep_kernels::{
+    BatchLimits, Behaviour, Context as EngineContext, Engine, Model, NOMINAL_RATE, Ppo, TrainJob, Training,
+};
 
 use super::tasks::cut_stacks;
 use super::{Pending, Sizing, Sweep};
@@ -47,9 +49,10 @@ pub fn memory(sweep: &Sweep, threads: usize, all_rows: usize) -> f64 {
         (sweep.cells.rows.len() as f64, crate::collect::result_columns(&sweep.experiment).len() as f64);
     let collection = rows.min(ROW_GROUP as f64) * columns * 30.0;
     let further_tables = if sweep.experiment.grid.tables.is_empty() { 0.0 } else { 150e6 };
-    let (hardware, appetite) = (sweep.experiment.numerics.hardware(), sweep.experiment.numerics.hardware().appetite());
+    let (hardware, limits) =
+        (sweep.experiment.numerics.hardware(), sweep.experiment.numerics.hardware().batch_limits());
     let models = if sweep.experiment.grid.study.has_models() { CALL_MODEL_BYTES } else { 0.0 };
-    let tasks = appetite.calls(threads) as f64 * (appetite.task_bytes(sweep.work.peak.0) + models + further_tables);
+    let tasks = limits.calls(threads) as f64 * (limits.task_bytes(sweep.work.peak.0) + models + further_tables);
     // A further table is collected once the tasks have ended, a row group at a time.
     let table_rows: usize = sweep.work.cells.iter().map(|cell| cell.table_rows as usize).sum();
     let table_collection = table_rows.min(ROW_GROUP) as f64 * 1300.0;
@@ -61,12 +64,12 @@ pub fn memory(sweep: &Sweep, threads: usize, all_rows: usize) -> f64 {
 }
 
 /// What the work would take at the nominal rate, for a device that cannot be measured here.
-pub fn assume(sweep: &Sweep, pending: &Pending, appetite: Appetite) -> Estimate {
-    at_paces(sweep, pending, &stacks(sweep, pending, appetite), [1.0 / NOMINAL_RATE; 2])
+pub fn assume(sweep: &Sweep, pending: &Pending, limits: BatchLimits) -> Estimate {
+    at_paces(sweep, pending, &stacks(sweep, pending, limits), [1.0 / NOMINAL_RATE; 2])
 }
 
-fn stacks(sweep: &Sweep, pending: &Pending, appetite: Appetite) -> Vec<Vec<u32>> {
-    cut_stacks(&sweep.work, &pending.models, Sizing { workers: 1, appetite })
+fn stacks(sweep: &Sweep, pending: &Pending, limits: BatchLimits) -> Vec<Vec<u32>> {
+    cut_stacks(&sweep.work, &pending.models, Sizing { workers: 1, limits })
 }
 
 /// `training` and `flying` are in seconds a unit of work.
@@ -86,10 +89,10 @@ pub fn measure(
     pending: &Pending,
     store: &Store,
     weights: &[WeightsSource],
-    engine: &dyn Engine,
+    engine: &Engine,
 ) -> Result<Estimate> {
     let (work, grid) = (&sweep.work, &sweep.experiment.grid);
-    let stacks = stacks(sweep, pending, engine.appetite());
+    let stacks = stacks(sweep, pending, engine.batch_limits());
     let model = |&model: &u32| &work.models[model as usize];
     let costs = (0..).zip(&stacks).map(|(index, stack)| (index, stack.iter().map(|index| model(index).cost).sum()));
     let mut timed: Vec<((Training, usize), f64)> = Vec::new();
@@ -98,7 +101,7 @@ pub fn measure(
         let stack = &stacks[index as usize];
         let job = (Training { seed: 0, ..specs::training(&grid.cell(model(&stack[0]).point)) }, stack.len());
         let known = timed.iter().find(|(other, _)| *other == job).map(|&(_, seconds)| seconds);
-        let seconds = known.or_else(|| time_training(engine, job.0, job.1)).unwrap_or(cost / NOMINAL_RATE);
+        let seconds = known.or_else(|| time_training(engine, job.0.clone(), job.1)).unwrap_or(cost / NOMINAL_RATE);
         timed.push((job, seconds));
         Ok(seconds)
     })?;
@@ -139,17 +142,19 @@ fn mean_pace(
 }
 
 /// One agent stands in for all: what matters here is that its episodes last.
-fn control() -> Control<'static> {
-    Control {
-        agent: &|ppo| (Control::none().agent)(&Ppo { seed: 0, steps: ppo.steps.min(STAND_IN_STEPS), ..*ppo }),
-        ..Control::none()
+fn context() -> EngineContext<'static> {
+    EngineContext {
+        agent: &|ppo| {
+            (EngineContext::default().agent)(&Ppo { seed: 0, steps: ppo.steps.min(STAND_IN_STEPS), ..ppo.clone() })
+        },
+        ..EngineContext::default()
     }
 }
 
 /// Seconds for a stack of such models, from the pace of its first updates.
-fn time_training(engine: &dyn Engine, training: Training, stack: usize) -> Option<f64> {
-    if let Behaviour::Ppo(ppo) = training.behaviour {
-        (control().agent)(&ppo).ok()?;
+fn time_training(engine: &Engine, training: Training, stack: usize) -> Option<f64> {
+    if let Behaviour::Ppo(ppo) = &training.behaviour {
+        (context().agent)(ppo).ok()?;
     }
     let (stop, marks, began) = (AtomicBool::new(false), Mutex::new(Vec::new()), Instant::now());
     let progress = |job: usize, share: f64| {
@@ -169,7 +174,9 @@ fn time_training(engine: &dyn Engine, training: Training, stack: usize) -> Optio
             let _ = waiting.recv_timeout(PATIENCE);
             stop.store(true, Ordering::Relaxed);
         });
-        engine.train(vec![TrainJob::from(training); stack], &Control { stop, progress: &progress, ..control() });
+        let observer = wmsweep_kernels::TrainingObserver { progress: &progress, ..Default::default() };
+        let context = EngineContext { stop: wmsweep_kernels::Stop(stop), ..context() };
+        engine.train(&vec![TrainJob::from(training); stack], &context, &observer);
         drop(ended);
     });
     let marks = marks.into_inner().ok()?;
@@ -180,13 +187,7 @@ fn time_training(engine: &dyn Engine, training: Training, stack: usize) -> Optio
 }
 
 /// Seconds a multiply-add of a cell's own work, of the work that it shares, and of both together.
-fn time_cell(
-    sweep: &Sweep,
-    point: u32,
-    store: &Store,
-    weights: &[WeightsSource],
-    engine: &dyn Engine,
-) -> Result<[f64; 3]> {
+fn time_cell(sweep: &Sweep, point: u32, store: &Store, weights: &[WeightsSource], engine: &Engine) -> Result<[f64; 3]> {
     let (experiment, cell) = (&*sweep.experiment, sweep.experiment.grid.cell(point));
     let id = experiment.model_id(&cell, &experiment.demand(&cell));
     let trained = match (id, weights.iter().find(|source| Some(source.file.id) == id)) {
@@ -202,10 +203,10 @@ fn time_cell(
         (0..copies).for_each(|_| call.push(experiment, probe.clone()));
         let model = |_: Id, _: &Cell| Ok(model.clone().expect("a cell that needs a model has an id"));
         let began = Instant::now();
-        call.compute(experiment, engine, &control(), model).map(|_| began.elapsed().as_secs_f64())
+        call.compute(experiment, engine, &context(), model).map(|_| began.elapsed().as_secs_f64())
     };
     let [least, most] = CALL_SECONDS.map(|seconds| ((seconds * NOMINAL_RATE / demand.own) as usize).clamp(1, 2048));
-    let copies = (engine.appetite().episodes / demand.episodes.max(1)).clamp(least, most);
+    let copies = (engine.batch_limits().episodes / demand.episodes.max(1)).clamp(least, most);
     let one = time(1)?.min(time(1)?);
     let own = (time(1 + copies)? - one).max(0.0) / copies as f64;
     Ok([own / demand.own, (one - own).max(0.0) / demand.shared.max(1.0), one / (demand.own + demand.shared)])

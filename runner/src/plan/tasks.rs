@@ -6,7 +6,7 @@
 use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
-use wmsweep_kernels::{Appetite, NOMINAL_RATE};
+use wmsweep_kernels::{BatchLimits, NOMINAL_RATE};
 
 use super::{ModelWork, Pending, Sweep, Work};
 use crate::execute::MOST_TABLE_ROWS;
@@ -48,7 +48,7 @@ pub struct Sizing {
     /// How many tasks run at once.
     pub workers: usize,
     /// How much keeps one busy.
-    pub appetite: Appetite,
+    pub limits: BatchLimits,
 }
 
 /// The tasks that do `pending`: the trainings first, then the shards.
@@ -84,7 +84,7 @@ pub fn cut_tasks(sweep: &Sweep, pending: &Pending, sizing: Sizing) -> Vec<Planne
             let (next, own) = (work.cost_after(previous.replace(cell), cell), work.cost_after(Some(cell), cell));
             // Cells that cost less than what they share, like the thresholds of one roll-out, stay together.
             unpaid = if next > own { next - own } else { unpaid - own };
-            let fills_engine = episodes >= sizing.appetite.episodes || cost >= longest;
+            let fills_engine = episodes >= sizing.limits.episodes || cost >= longest;
             let full = cost >= budget && fills_engine && (next > own || unpaid <= 0.0);
             if full || table_rows >= MOST_TABLE_ROWS || training_of(cell) != after {
                 return false;
@@ -104,8 +104,8 @@ pub fn cut_tasks(sweep: &Sweep, pending: &Pending, sizing: Sizing) -> Vec<Planne
 }
 
 /// The `models` that train together: of one class, of like cost, and as many as the engine and its memory take.
-pub(super) fn cut_stacks(work: &Work, models: &[u32], Sizing { workers, appetite }: Sizing) -> Vec<Vec<u32>> {
-    let most = appetite.models.min(models.len().div_ceil(workers));
+pub(super) fn cut_stacks(work: &Work, models: &[u32], Sizing { workers, limits }: Sizing) -> Vec<Vec<u32>> {
+    let most = limits.models.min(models.len().div_ceil(workers));
     let of = |model: &u32| -> &ModelWork { &work.models[*model as usize] };
     let mut models = models.to_vec();
     if most > 1 {
@@ -115,9 +115,7 @@ pub(super) fn cut_stacks(work: &Work, models: &[u32], Sizing { workers, appetite
     for model in models {
         bytes += of(&model).bytes;
         let fits = |stack: &Vec<u32>| {
-            stack.len() < most
-                && of(&stack[0]).class == of(&model).class
-                && appetite.bytes.is_none_or(|all| bytes <= all)
+            stack.len() < most && of(&stack[0]).class == of(&model).class && limits.bytes.is_none_or(|all| bytes <= all)
         };
         match stacks.last_mut() {
             Some(stack) if fits(stack) => stack.push(model),

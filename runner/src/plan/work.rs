@@ -98,7 +98,11 @@ impl Work {
                     work.groups.len() as u32 - 1
                 });
                 let Group { shared, kept, .. } = &mut work.groups[group as usize];
-                let agent = demand.agent.filter(|&agent| agents.insert(agent)).map_or(0.0, |agent| agent.cost());
+                let agent = demand
+                    .agent
+                    .as_ref()
+                    .filter(|agent| agents.insert(crate::agents::id(agent)))
+                    .map_or(0.0, |agent| agent.cost());
                 (*shared, *kept) = (shared.max(demand.shared as f32), kept.max((demand.kept + agent) as f32));
                 if bytes > work.peak.0 {
                     work.peak = (bytes, point);

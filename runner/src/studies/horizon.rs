@@ -5,13 +5,14 @@ use std::sync::LazyLock;
 use anyhow::Result;
 use arrow::array::ArrayRef;
 use arrow::datatypes::DataType;
-use wmsweep_kernels::horizon::{self as kernel, CurveRow, Outcome};
-use wmsweep_kernels::{Env, Estimator, Facts, Hardware, Status};
+use wmsweep_kernels::horizon::{self as kernel, CurveRow, HorizonOutcome};
+use wmsweep_kernels::{Estimator, Hardware, Status};
 
 use super::columns::Read::{Count, Flag, Real, Text};
 use super::columns::{self, Column, Heading, Named, OBS_VAR, STATUS};
 use super::weights::{self, MODEL, ModelFacts};
 use super::{Demand, Derivation, Group, Study, Tools, specs};
+use crate::params::Facts;
 use crate::params::{Cell, Param, Stage};
 
 pub struct Horizon;
@@ -19,7 +20,7 @@ pub struct Horizon;
 const CURVES: &str = "curves";
 
 #[rustfmt::skip]
-const OUTCOME: &[Column<Outcome>] = &[
+const OUTCOME: &[Column<HorizonOutcome>] = &[
     Column("horizon", "steps", Real(|o| o.horizon),
         "Where the NMSE first crosses `threshold`, linear between steps; `max_horizon` if it never does."),
     Column("censored", "", Flag(|o| o.censored), "Whether it never does, so that `horizon` is a lower bound."),
@@ -56,7 +57,7 @@ struct Example {
 /// The truth and the estimate of each component that some plant has.
 static EXAMPLES: LazyLock<Vec<Example>> = LazyLock::new(|| {
     let mut examples: Vec<Example> = Vec::new();
-    for &component in Env::ALL.iter().flat_map(|plant| plant.observation) {
+    for &component in Facts::all().iter().flat_map(|plant| &plant.observation) {
         if examples.iter().all(|example| example.component != component) {
             let help = "The truth in the first window, if the grid has a plant with this component.";
             examples.push(Example { name: format!("true_{component}"), component, read: |row| &row.truth, help });
@@ -67,8 +68,8 @@ static EXAMPLES: LazyLock<Vec<Example>> = LazyLock::new(|| {
     examples
 });
 
-fn roll_out(cell: &Cell) -> kernel::Cell {
-    kernel::Cell {
+fn roll_out(cell: &Cell) -> kernel::HorizonCell {
+    kernel::HorizonCell {
         estimator: specs::estimator(cell),
         bits: cell.int(Param::Bits),
         reencode_every: cell.int(Param::ReencodeEvery),
@@ -76,7 +77,7 @@ fn roll_out(cell: &Cell) -> kernel::Cell {
     }
 }
 
-fn curves<'a>(cells: impl Iterator<Item = &'a Cell> + Clone, outcomes: &[Outcome]) -> ArrayRef {
+fn curves<'a>(cells: impl Iterator<Item = &'a Cell> + Clone, outcomes: &[HorizonOutcome]) -> ArrayRef {
     let mut table = columns::arrays(CURVE, outcomes.iter().flat_map(|outcome| &outcome.curve));
     for example in EXAMPLES.iter() {
         let values = cells.clone().zip(outcomes).flat_map(|(cell, outcome)| {
@@ -164,17 +165,19 @@ impl Study for Horizon {
             let infeasible = |cell| specs::unrecordable(cell).or_else(|| facts.check(cell).err());
             if infeasible(&cells[0]).is_none() {
                 let (scenario, cells) = (specs::scenario(&cells[0]), cells.iter().map(roll_out).collect::<Vec<_>>());
-                outcomes.extend(
-                    tools.engine.horizon(
-                        &kernel::Group { scenario, model, cells: &cells, curves: with_curves },
-                        tools.control,
-                    )?,
-                );
+                outcomes.extend(tools.engine.horizon(
+                    &kernel::HorizonGroup { scenario, model, cells: &cells, curves: with_curves },
+                    tools.context,
+                )?);
             } else {
                 let reasons =
                     cells.iter().map(|cell| infeasible(cell).expect("infeasible cells have groups of their own"));
-                outcomes
-                    .extend(reasons.map(|reason| Outcome { status: Status::Infeasible(reason), ..Outcome::default() }));
+                outcomes.extend(
+                    reasons.map(|reason| HorizonOutcome {
+                        status: Status::Infeasible(reason),
+                        ..HorizonOutcome::default()
+                    }),
+                );
             }
         }
         let status = columns::arrays(STATUS, outcomes.iter().map(|outcome| &outcome.status));

@@ -14,12 +14,13 @@ pub mod weights;
 
 use anyhow::Result;
 use arrow::array::{ArrayRef, RecordBatch};
-use wmsweep_kernels::{Control, Engine, Facts, Hardware, Model, Ppo};
+use wmsweep_kernels::{Context as EngineContext, Engine, Hardware, Model, Ppo};
 
 pub use columns::Heading;
 pub use derivation::{Derivation, Derived, StoredRow};
 
 use crate::error::refuse;
+use crate::params::Facts;
 use crate::params::{Cell, Param, Stage};
 
 /// Every study.
@@ -36,7 +37,7 @@ pub static ALL: &[&dyn Study] = &[
 pub const TRAINING: &str = "training";
 
 /// What a cell takes. Work is in the kernels' unit, of which a second has about [`wmsweep_kernels::NOMINAL_RATE`].
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct Demand {
     /// Whether it needs a world model.
     pub model: bool,
@@ -90,9 +91,9 @@ pub struct Group<'a> {
 /// What a study computes with.
 pub struct Tools<'a> {
     /// The back end.
-    pub engine: &'a dyn Engine,
+    pub engine: &'a Engine,
     /// The hold on its calls.
-    pub control: &'a Control<'a>,
+    pub context: &'a EngineContext<'a>,
     /// The further tables that are wanted.
     pub tables: &'a [&'static str],
 }
@@ -141,7 +142,7 @@ pub trait Study: Sync {
     fn compute(&self, groups: &[Group], tools: &Tools) -> Result<Vec<(&'static str, ArrayRef)>>;
 
     /// One episode of a cell, step by step.
-    fn trace(&self, _cell: &Cell, _model: Option<&Model>, _episode: usize, _: &Control) -> Result<RecordBatch> {
+    fn trace(&self, _cell: &Cell, _model: Option<&Model>, _episode: usize, _: &EngineContext) -> Result<RecordBatch> {
         refuse!("the {} study flies no episodes over a link, so there is nothing to trace", self.name())
     }
 

@@ -1,8 +1,8 @@
 //! The `policy` study: how well a behaviour does its plant's task, with no world model.
 
 use anyhow::Result;
-use wmsweep_kernels::policy::{self as kernel, Outcome};
-use wmsweep_kernels::{Hardware, Status};
+use wmsweep_kernels::Hardware;
+use wmsweep_kernels::policy::{self as kernel, PolicyOutcome};
 
 use super::columns::Read::{Real, Text};
 use super::columns::{self, Column, Heading, Named, STATUS};
@@ -13,7 +13,7 @@ use crate::params::{Cell, Param, Stage};
 pub struct PolicyStudy;
 
 struct Row {
-    outcome: Outcome,
+    outcome: PolicyOutcome,
     agent_id: Option<String>,
 }
 
@@ -21,14 +21,14 @@ struct Row {
 const OUTCOME: &[Column<Row>] = &[
     Column("mean_return", "", Real(|r| r.outcome.mean_return), "Mean over episodes of the summed reward."),
     Column("sd_return", "", Real(|r| r.outcome.sd_return), "Its sample standard deviation."),
-    Column("mean_length", "steps", Real(|r| Some(r.outcome.mean_length)), "Mean steps of an episode."),
+    Column("mean_length", "steps", Real(|r| r.outcome.mean_length), "Mean steps of an episode."),
     Column("late_return", "", Real(|r| r.outcome.late_return),
         "An agent's mean return over the last five evaluations of its training; from 450 on it has learned the task steadily."),
     Column("agent_id", "", Text(|r| r.agent_id.as_deref()), "The agent is `agents/ID.safetensors` in the results folder."),
 ];
 
-fn task(cell: &Cell) -> kernel::Cell {
-    kernel::Cell {
+fn task(cell: &Cell) -> kernel::PolicyCell {
+    kernel::PolicyCell {
         seed: cell.int(Param::Seed),
         env: specs::env(cell),
         behaviour: specs::behaviour(cell, Param::Behaviour),
@@ -63,8 +63,8 @@ impl Study for PolicyStudy {
     fn demand(&self, cell: &Cell, _: &[&'static str], _: Hardware) -> Demand {
         let (task, agent) = (task(cell), specs::agent(cell));
         Demand {
-            agent,
             stages: if agent.is_some() { &[Stage::Agent] } else { &[] },
+            agent,
             own: Demand::BOOKKEEPING.own + task.cost(),
             episodes: Demand::ALONE,
             bytes: task.memory(),
@@ -79,10 +79,10 @@ impl Study for PolicyStudy {
     fn compute(&self, groups: &[Group], tools: &Tools) -> Result<Named> {
         let row = |cell| {
             let agent_id = specs::agent(cell).map(|ppo| agents::id(&ppo).to_string());
-            Ok(Row { outcome: tools.engine.policy(&task(cell), tools.control)?, agent_id })
+            Ok(Row { outcome: tools.engine.policy(&task(cell), tools.context)?, agent_id })
         };
         let rows: Vec<_> = groups.iter().flat_map(|group| group.cells).map(row).collect::<Result<_>>()?;
-        let status = columns::arrays(STATUS, std::iter::repeat_n(&Status::Ok, rows.len()));
+        let status = columns::arrays(STATUS, rows.iter().map(|row| &row.outcome.status));
         Ok([status, columns::arrays(OUTCOME, rows.iter())].concat())
     }
 }

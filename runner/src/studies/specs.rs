@@ -2,32 +2,39 @@
 
 use wmsweep_kernels::{
     Activation, Behaviour, CalibrationData, Channel, Clock, DelayMode, Env, ErrorTarget, Estimator, Link, ModelKind,
-    Policy, Ppo, Precision, Scenario, Schedule, Setting, Shape, Timetable, Training, Trigger,
+    Policy, Ppo, Precision, Scenario, Schedule, Shape, Timetable, Training, Trigger,
 };
 
-use crate::params::{Cell, Param, Value, parameter_of, physical_layer};
+use crate::params::{Cell, Param, Value, physical_layer};
 
 /// The kernels number the rows of recorded episodes in 32 bits.
 const MOST_ROWS: f64 = 4e9;
 
-/// The plant as a cell is flown in it.
+/// The plant as a cell is simulated in it.
 pub fn env(cell: &Cell) -> Env {
-    Env::named(cell.word(Param::Env), &|setting| cell.real(parameter_of(setting))).expect("`env` names a plant")
+    env_with(cell, |name| name)
 }
 
 /// The plant in the weather of the training and calibration data.
 fn training_env(cell: &Cell) -> Env {
-    let value = |setting| match setting {
-        Setting::NoiseStd => cell.real(Param::TrainNoiseStd),
-        Setting::WindAmp => cell.real(Param::TrainWindAmp),
-        other => cell.real(parameter_of(other)),
-    };
-    Env::named(cell.word(Param::Env), &value).expect("`env` names a plant")
+    env_with(cell, |name| match name {
+        "noise_std" => "train_noise_std",
+        "wind_amp" => "train_wind_amp",
+        other => other,
+    })
+}
+
+fn env_with(cell: &Cell, source: fn(&str) -> &str) -> Env {
+    let plant = cell.plant().plant.clone();
+    let value = |name| cell.real(Param::named(source(name)).expect("a built-in plant's parameters are declared"));
+    let parameters = plant.parameters.iter().map(|parameter| value(&parameter.name)).collect();
+    Env { plant, parameters }
 }
 
 /// The agent that one of a cell's behaviours is.
 pub fn agent(cell: &Cell) -> Option<Ppo> {
     cell.has(Param::PpoSteps).then(|| Ppo {
+        env: env(cell),
         seed: cell.int(Param::AgentSeed),
         steps: cell.int(Param::PpoSteps),
         activation: if cell.is(Param::Activation, "tanh") { Activation::Tanh } else { Activation::Relu },
@@ -38,7 +45,7 @@ pub fn agent(cell: &Cell) -> Option<Ppo> {
 pub fn behaviour(cell: &Cell, param: Param) -> Behaviour {
     match (cell.word(param), agent(cell)) {
         ("ppo", Some(ppo)) => Behaviour::Ppo(ppo),
-        ("pd", _) => Behaviour::Pd,
+        ("pd", _) => Behaviour::Controller,
         _ => Behaviour::Random,
     }
 }

@@ -1,7 +1,7 @@
 //! The `uncertainty` study: does a Gaussian model know when it is wrong, and by how much?
 
 use anyhow::{Result, ensure};
-use wmsweep_kernels::uncertainty::{self as kernel, Outcome};
+use wmsweep_kernels::uncertainty::{self as kernel, UncertaintyOutcome};
 use wmsweep_kernels::{Hardware, Status};
 
 use super::columns::Read::{Real, Text};
@@ -16,7 +16,7 @@ pub struct Uncertainty;
 const SCALED: &str = "The same for r over `temperature`.";
 
 #[rustfmt::skip]
-const OUTCOME: &[Column<Outcome>] = &[
+const OUTCOME: &[Column<UncertaintyOutcome>] = &[
     Column("conditional_corr", "", Real(|o| o.probe.conditional_corr),
         "Median over ages of Pearson's correlation of the uncertainty U and the error."),
     Column("conditional_auc", "", Real(|o| o.probe.conditional_auc),
@@ -104,9 +104,9 @@ impl Study for Uncertainty {
             model: true,
             agent: specs::acting_agent(cell),
             stages: &[Stage::Agent],
-            own: hardware.roll_out_cost(kernel::Cell::cost(&scenario, shape)),
+            own: hardware.roll_out_cost(kernel::UncertaintyCell::cost(&scenario, shape)),
             episodes: Demand::ALONE,
-            bytes: kernel::Cell::memory(&scenario, shape),
+            bytes: kernel::UncertaintyCell::memory(&scenario, shape),
             ..Demand::BOOKKEEPING
         }
     }
@@ -124,11 +124,14 @@ impl Study for Uncertainty {
             (None, Some(model)) => {
                 let (threshold, epsilon) = (cell.real(Param::Threshold), cell.real(Param::Epsilon));
                 tools.engine.uncertainty(
-                    &kernel::Cell { scenario: specs::scenario(cell), model, threshold, epsilon },
-                    tools.control,
+                    &kernel::UncertaintyCell { scenario: specs::scenario(cell), model, threshold, epsilon },
+                    tools.context,
                 )
             }
-            (reason, _) => Ok(Outcome { status: Status::Infeasible(reason.unwrap_or_default()), ..Outcome::default() }),
+            (reason, _) => Ok(UncertaintyOutcome {
+                status: Status::Infeasible(reason.unwrap_or_default()),
+                ..UncertaintyOutcome::default()
+            }),
         };
         let cells = groups.iter().flat_map(|group| group.cells.iter().map(|cell| (cell, group.model)));
         // The cells of a group need not share their scenario here.

@@ -104,14 +104,14 @@ fn one_step_errors(cell: &Cell, model: &Model, tools: &Tools) -> Result<Option<O
         max_horizon: 1,
         ..own
     };
-    let cells = [Estimator::Model, Estimator::Hold].map(|estimator| horizon::Cell {
+    let cells = [Estimator::Model, Estimator::Hold].map(|estimator| horizon::HorizonCell {
         estimator,
         bits: 32,
         reencode_every: 1,
         threshold: f64::INFINITY,
     });
-    let group = horizon::Group { scenario, model: Some(model), cells: &cells, curves: false };
-    let outcomes = tools.engine.horizon(&group, tools.control)?;
-    let error = |outcome: &horizon::Outcome| Some(outcome.first_nmse? * outcome.obs_var?);
+    let group = horizon::HorizonGroup { scenario, model: Some(model), cells: &cells, curves: false };
+    let outcomes = tools.engine.horizon(&group, tools.context)?;
+    let error = |outcome: &horizon::HorizonOutcome| Some(outcome.first_nmse? * outcome.obs_var?);
     Ok(error(&outcomes[1]).map(|hold| OneStepErrors { model: error(&outcomes[0]).unwrap_or(f64::INFINITY), hold }))
 }

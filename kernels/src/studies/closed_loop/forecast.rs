@@ -3,33 +3,37 @@
 use std::sync::Arc;
 
 use super::Forecast;
-use crate::engine::Backend;
-use crate::episodes::{HeldOut, Scenario};
-use crate::horizon::Curve;
+use super::setup::ErrorCurve;
+use crate::Error;
+use crate::context::Context;
+use crate::engine::Engine;
+use crate::estimator::Forecaster;
 use crate::link::{Channel, DelayMode, Link};
-use crate::rollout::{Forecaster, Plan};
-use crate::{Control, Error, Status, stats};
+use crate::math::stats;
+use crate::rollout::{Curve, RollOut};
+use crate::scenario::{HeldOut, Scenario};
 
 /// With more of the ages past the end of the curve, a forecast would be a guess.
 const MOST_TAIL: f64 = 0.02;
 
-/// The NMSE at each step from a start of `bits` bits. The backend keeps it for the other cells of the model.
+/// The NMSE at each step from a start of `bits` bits. The engine keeps it for the other cells of the model.
 pub(super) fn curve(
-    backend: &dyn Backend,
+    engine: &Engine,
     scenario: &Scenario,
     held_out: &HeldOut,
     forecaster: Forecaster,
     bits: u32,
-    control: &Control,
-) -> Result<Arc<Result<Vec<f64>, Status>>, Error> {
-    let key = format!("{:?} {bits} {}", Scenario { link_warmup_steps: 0, ..*scenario }, forecaster.fingerprint());
-    backend.host().curves.get(key, || {
-        let windows = match scenario.held_out_windows(scenario.max_horizon, backend.host().set, control)? {
+    context: &Context,
+) -> Result<Arc<ErrorCurve>, Error> {
+    let key = (Scenario { link_warmup_steps: 0, ..scenario.clone() }, bits, forecaster.fingerprint());
+    engine.memo(64).get(key, || {
+        let windows = match scenario.held_out_windows(scenario.max_horizon, engine.host, context)? {
             Ok(windows) => windows,
             Err(status) => return Ok(Err(status)),
         };
-        let plan = Plan { quantiser: Some((bits, &held_out.ranges)), ..Plan::new(scenario.env, &windows, forecaster) };
-        Ok(Ok(Curve::new(plan, held_out.obs_var, backend, control)?.nmse))
+        let quantiser = Some(held_out.quantiser(bits));
+        let roll_out = RollOut { quantiser, ..RollOut::new(&scenario.env, &windows, forecaster) };
+        Ok(Ok(Curve::new(&roll_out, held_out.obs_var, engine, context.stop)?.nmse))
     })
 }
 
@@ -40,7 +44,8 @@ impl Forecast {
             return Self::default();
         }
         // An estimate of age h has been advanced by h + delay steps.
-        let (by_age, last) = (curve.get(link.delay..).unwrap_or_default(), curve[curve.len() - 1]);
+        let by_age = curve.get(link.delay..).unwrap_or_default();
+        let last = curve[curve.len() - 1];
         let expect = |law: &mut dyn Iterator<Item = f64>, tail: f64| {
             let terms = by_age.iter().copied().zip(law).chain([(last, tail)]).filter(|&(_, share)| share > 0.0);
             stats::finite(terms.map(|(nmse, share)| nmse * share).sum()).filter(|_| tail <= MOST_TAIL)

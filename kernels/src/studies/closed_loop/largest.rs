@@ -3,9 +3,9 @@
 const QUANTILE: f64 = 0.95;
 
 /// The largest of the distances seen. The order in which they arrive does not matter.
-pub(crate) struct Largest {
+pub(super) struct Largest {
     /// So many of the largest decide the percentile.
-    pub needed: usize,
+    needed: usize,
     /// As bits, which order like the non-negative floats that they stand for. Zeros are left out.
     kept: Vec<u32>,
     /// `needed` kept values are at least this large.
@@ -72,7 +72,7 @@ mod tests {
             values.chunks(block).for_each(|block| largest.add(block));
             values.sort_by(f32::total_cmp);
             let rank = 0.95 * (values.len() - 1) as f64;
-            let (low, high) = (f64::from(values[rank.floor() as usize]), f64::from(values[rank.ceil() as usize]));
+            let [low, high] = [rank.floor(), rank.ceil()].map(|rank| f64::from(values[rank as usize]));
             let expected = (low + (high - low) * rank.fract(), f64::from(values[values.len() - 1]));
             prop_assert_eq!(largest.percentile_and_max(values.len()), expected);
         }

@@ -1,6 +1,7 @@
 //! What the closed-loop and tracking studies report. A figure that does not exist is `None`.
 
-use crate::{Coverage, Status};
+use crate::Status;
+use crate::calibration::Coverage;
 
 /// A figure with its standard error, the episode being the unit.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -92,13 +93,15 @@ pub struct Forecast {
 
 /// The result of one cell.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Outcome {
+pub struct LoopOutcome {
     /// Whether it has its metrics.
     pub status: Status,
     /// Those that exist.
     pub metrics: Metrics,
     /// Under the conformal trigger.
     pub coverage: Option<Coverage>,
+    /// The mean of each of [`crate::Plant::metrics`] over the measured steps, if the status is `Ok`.
+    pub plant_metrics: Vec<Estimate>,
     /// If asked for: each episode that was started.
     pub episodes: Vec<EpisodeRow>,
     /// If asked for, and the status is `Ok`: each age that occurred, in rising order.
@@ -110,7 +113,7 @@ pub struct Outcome {
 pub struct EpisodeRow {
     /// Its number, from 0.
     pub episode: u64,
-    /// Whether it escaped in the warm-up, and so never flew on the link.
+    /// Whether it escaped in the warm-up, and so never reached the link.
     pub warmup_escaped: bool,
     /// Whether it escaped on the link, or diverged.
     pub escaped: bool,
@@ -145,29 +148,4 @@ pub struct AgeRow {
     pub est_mse: f64,
     /// `est_mse` over `obs_var`.
     pub est_nmse: f64,
-}
-
-/// One step of one episode on the link, as it is scored.
-#[derive(Clone, Debug, PartialEq)]
-pub struct TraceStep {
-    /// The link's step, from 1.
-    pub step: u64,
-    /// False within the link's warm-up.
-    pub measured: bool,
-    /// The action that led here, named by [`crate::Env::action_names`].
-    pub action: Vec<f32>,
-    /// The true observation, named by [`crate::Env::observation_names`].
-    pub truth: Vec<f32>,
-    /// The receiver's estimate of it.
-    pub estimate: Vec<f32>,
-    /// Whether a packet was sent.
-    pub attempted: bool,
-    /// Whether it arrived.
-    pub delivered: bool,
-    /// Steps since the last arrival.
-    pub age: u64,
-    /// True distance to the target; zero for a plant that has none.
-    pub dist: f32,
-    /// Mean squared error of the estimate per component.
-    pub est_mse: f32,
 }

@@ -1,283 +1,283 @@
-//! One step of link and estimator, for every [`Lane`] type, every policy and both studies.
-//!
-//! A step has two halves. Between them the back end runs the model, because only it knows how to feed a network
-//! well: packed rows on the CPU, whole tensors under torch.
+//! The step of the loop as a program: act, move the plant, send, predict, receive and score.
 
-use crate::lane::{Lane, mean_square_error};
-use crate::link::{LinkDraws, LinkSettings, Sender, Transmission};
-use crate::plant::Plant;
-use crate::rollout::Estimator;
-use crate::trigger::{AGES, ErrorTarget, Signal};
+use std::sync::Arc;
 
-/// The number of quantities in [`Score::sums`].
-pub(crate) const SUMS: usize = 13;
+use super::Mode;
+use crate::episodes::{ActorKind, KEPT_PROGRAMS, ReferenceEpisodes};
+use crate::estimator::{Estimator, mean_square_error};
+use crate::link::{ErrorTarget, LinkConfig, LinkSetup, Signal, Transmission};
+use crate::math::lane::Lane;
+use crate::math::random::Purpose;
+use crate::memo::Memo;
+use crate::plant::{Dynamics, Noise, NoiseResolution, Plant, PlantState, Transition};
+use crate::program::{Builder, Condition, Last, Parameters, Program, Record, State, Sum, Value};
 
-/// What is the same in all lanes, and so may be branched on.
+/// The choices that shape the step. Cells with the same choices share a program, and differ in its parameters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Wiring {
+pub(super) struct LoopConfig {
+    pub mode: Mode,
+    /// What acts in episodes that are replayed.
+    pub actor: ActorKind,
     pub estimator: Estimator,
-    /// The length of the queue of packets under way: the delay.
-    pub slots: usize,
-    /// Whether those are advanced at every step, so that they land up to date.
+    pub link: LinkConfig,
+    /// The steps that a packet is under way.
+    pub delay: usize,
+    /// Whether packets are advanced meanwhile, so that they land up to date.
     pub forward: bool,
-    /// The last step whose packet lands before the end.
-    pub last_useful_step: usize,
     /// What the trigger reads.
     pub signal: Option<Signal>,
     /// Whether errors are to be sorted by age.
     pub by_age: bool,
+    /// Whether every quantity of every step is kept.
+    pub trace: bool,
 }
 
-impl Wiring {
-    /// The estimates that are advanced at each step: the receiver's, then those in the queue.
-    pub fn beliefs(&self) -> usize {
-        1 + if self.forward { self.slots } else { 0 }
-    }
-
-    /// How many of [`Score::sums`] matter.
-    pub fn sums(&self) -> usize {
-        if self.signal.is_some() { SUMS } else { 8 }
-    }
-
-    /// Whether [`Score::history`] matters.
-    pub fn keeps_history(&self) -> bool {
-        self.by_age || self.signal.is_some()
-    }
+/// The program of a [`LoopConfig`], and the names of what it leaves. Sums are over an episode's measured steps.
+pub(super) struct LoopProgram {
+    pub program: Program,
+    pub parameters: Parameters<LinkSetup>,
+    pub steps: Sum,
+    pub error: Sum,
+    pub age: Sum,
+    pub attempts: Sum,
+    pub deliveries: Sum,
+    pub quantisation_error: Option<Sum>,
+    pub max_age: Last,
+    pub alive: Last,
+    pub diverged: Last,
+    /// The plant's own metrics.
+    pub metrics: Vec<Sum>,
+    pub control: Option<ControlSums>,
+    pub trigger: Option<TriggerSums>,
+    pub history: Option<History>,
+    pub trace: Option<Trace>,
+    pub resolution: NoiseResolution,
 }
 
-/// What moves the truth in a step.
-#[derive(Clone, Copy)]
-pub(crate) enum World<'a, P: Plant, L: Lane> {
-    /// The controller, from the estimate, and these standard normal draws.
-    Steered(&'a P::Constants<L>, [L; 2]),
-    /// A recorded action and observation, and where the recording goes on after them.
-    Replayed(P::Action<L>, P::Obs<L>, L::Mask),
+/// What only the closed loop has.
+pub(super) struct ControlSums {
+    pub cost: Option<Sum>,
+    pub saturations: Sum,
+    /// The distance is zero in steps that are not measured.
+    pub distance: Option<(Sum, Record)>,
 }
 
-/// What the link is given in a step.
-pub(crate) struct Inputs<L: Lane> {
-    /// The link's step, from 1.
-    pub step: usize,
-    pub draws: LinkDraws<L>,
-    /// Where the timetable has an attempt.
-    pub due: L::Mask,
-    /// If there is a trigger: its threshold at [`Flight::threshold_position`].
-    pub threshold: Option<L>,
+pub(super) struct TriggerSums {
+    pub triggered: Sum,
+    pub signal: Sum,
+    pub signal_squared: Sum,
+    pub age_squared: Sum,
+    pub signal_times_age: Sum,
 }
 
-/// A packet that is sent, or the lack of one.
-#[derive(Clone, Copy)]
-pub(crate) struct Packet<P: Plant, L: Lane> {
-    pub lands: L::Mask,
-    pub obs: P::Obs<L>,
-    pub quantisation_error: L,
+/// What the tables by age and the metrics of a trigger need of every step.
+pub(super) struct History {
+    pub age: Record,
+    pub error: Option<Record>,
+    pub signal: Option<Record>,
 }
 
-/// Episodes on the link.
-pub(crate) struct Flight<P: Plant, L: Lane> {
-    pub wiring: Wiring,
-    pub truth: P::Obs<L>,
-    pub estimate: P::Obs<L>,
-    pub memory: P::Memory<L>,
-    pub sender: Sender<L>,
-    /// The packet of step t lies in slot t mod delay.
-    pub queue: Vec<Packet<P, L>>,
-    /// Steps since the last arrival.
-    pub age: L,
-    /// U²: the model's variance, summed over those steps.
-    pub variance: L,
-    pub signal: L,
-    /// Lanes whose episode has ended go on, uncounted.
-    pub alive: L::Mask,
-    pub diverged: L::Mask,
+pub(super) struct Trace {
+    pub alive: Record,
+    pub input: Vec<Record>,
+    pub truth: Vec<Record>,
+    pub estimate: Vec<Record>,
+    pub attempted: Record,
+    pub delivered: Record,
+    pub age: Record,
+    pub distance: Option<Record>,
+    pub error: Record,
 }
 
-/// A step that still lacks the model's part.
-pub(crate) struct Pending<P: Plant, L: Lane> {
-    pub action: P::Action<L>,
-    saturated: L::Mask,
-    goes_on: L::Mask,
-    attempted: L::Mask,
-    triggered: L::Mask,
-    sent: Packet<P, L>,
-    /// Where the packet that lands now lies, if there is a queue.
-    slot: Option<usize>,
-    landed: L::Mask,
+/// The plant's part of a step.
+struct PlantStep<'b> {
+    input: Vec<Value<'b>>,
+    saturated: Condition<'b>,
+    transition: Transition<'b>,
+    resolution: NoiseResolution,
 }
 
-/// What a step adds to the statistics: zero in the lanes whose episode had ended before it.
-pub(crate) struct Score<L> {
-    counted: L,
-    pub distance: L,
-    pub error: L,
-    pub age: L,
-    pub attempted: L,
-    pub delivered: L,
-    saturated: L,
-    quantisation_error: L,
-    triggered: L,
-    signal: L,
+/// A packet, where it `lands`.
+struct Packet<'b> {
+    lands: Condition<'b>,
+    state: Vec<Value<'b>>,
 }
 
-impl<L: Lane> Score<L> {
-    /// Calls `add` with what is summed over an episode, in the order that [`super::EpisodeTally::new`] reads.
-    #[inline(always)]
-    pub fn sums(&self, wiring: &Wiring, mut add: impl FnMut(usize, L)) {
-        let Self {
-            counted,
-            distance,
-            error,
-            age,
-            attempted,
-            delivered,
-            saturated,
-            quantisation_error,
-            triggered,
-            signal,
-        } = *self;
-        let always = [counted, distance, error, age, attempted, delivered, saturated, quantisation_error];
-        for (i, &term) in always.iter().enumerate() {
-            add(i, term);
-        }
-        if wiring.sums() > always.len() {
-            for (i, &term) in [triggered, signal, signal * signal, age * age, signal * age].iter().enumerate() {
-                add(always.len() + i, term);
-            }
-        }
+impl LoopConfig {
+    pub fn program(self, plant: &Arc<Plant>) -> Arc<LoopProgram> {
+        static PROGRAMS: Memo<(Arc<Plant>, LoopConfig), LoopProgram> = Memo::new(KEPT_PROGRAMS);
+        PROGRAMS.get_or_make((plant.clone(), self), || self.build(Dynamics { builder: &Builder::default(), plant }))
     }
 
-    /// What [`super::EpisodeTally::book_history`] reads of every step.
-    #[inline(always)]
-    pub fn history(&self) -> [L; 3] {
-        [self.age, self.error, self.signal]
-    }
-}
+    fn build(self, dynamics: Dynamics) -> LoopProgram {
+        let builder = dynamics.builder;
+        let mut parameters = Parameters::default();
+        let zero = builder.literal(0.0);
+        let start = dynamics.resumed();
+        let estimate = builder.states(&start.state);
+        let age = builder.state(zero);
+        let signal = builder.state(zero);
+        // Lanes whose episode has ended go on, uncounted.
+        let alive = builder.state(builder.truth(true));
+        let diverged = builder.state(builder.truth(false));
+        builder.run_while(&alive);
 
-impl<P: Plant, L: Lane> Flight<P, L> {
-    /// Starts from an exact estimate.
-    #[inline(always)]
-    pub fn new(wiring: Wiring, truth: P::Obs<L>, memory: P::Memory<L>, sender: Sender<L>, alive: L::Mask) -> Self {
-        let (zero, nowhere) = (sender.ticks.constant(0.0), sender.ticks.everywhere(false));
-        let queue = vec![Packet { lands: nowhere, obs: truth, quantisation_error: zero }; wiring.slots];
-        Self {
-            wiring,
-            truth,
-            estimate: truth,
-            memory,
-            sender,
-            queue,
-            age: zero,
-            variance: zero,
-            signal: zero,
-            alive,
-            diverged: nowhere,
-        }
-    }
+        let PlantStep { input, saturated, transition, resolution } =
+            self.step_plant(dynamics, &start, &State::values(&estimate), alive.value);
+        let truth = &transition.next;
+        let trigger_signal = self.signal.map(|_| signal.value);
+        let sent = self.link.transmit(builder, &mut parameters, truth, age.value, trigger_signal);
+        let packet = self.deliver(dynamics, &sent, &input, alive.value);
 
-    /// The place in the trigger's table that the next step reads.
-    #[inline(always)]
-    pub fn threshold_position(&self) -> L {
-        (self.age + -1.0).max(self.age.constant(0.0)).min(self.age.constant((AGES - 1) as f32))
-    }
+        let needed = alive.value & !packet.lands;
+        let prediction =
+            self.estimator.predict(dynamics, &State::values(&estimate), &input, needed, self.reads_variance());
+        let receive = |(&heard, &predicted)| Value::select(packet.lands, heard, predicted);
+        let new_estimate: Vec<Value> = packet.state.iter().zip(&prediction.state).map(receive).collect();
+        State::set_all(&estimate, &new_estimate);
+        let new_age = (age.value + 1.0).masked(!packet.lands);
+        age.set(new_age);
 
-    /// Acts, moves the truth and sends. The estimators that need no model also advance their beliefs.
-    #[inline(always)]
-    pub fn act(
-        &mut self,
-        world: World<P, L>,
-        settings: &LinkSettings<L, P::Obs<L>>,
-        inputs: Inputs<L>,
-    ) -> Pending<P, L> {
-        let nowhere = self.age.everywhere(false);
-        let (action, saturated, goes_on) = match world {
-            World::Steered(constants, wind) => {
-                let (action, saturated) = P::control(constants, &self.estimate, &mut self.memory);
-                self.truth = P::noisy_step(constants, &self.truth, &action, wind);
-                (action, saturated, !P::ended(&self.truth))
-            }
-            World::Replayed(action, obs, goes_on) => {
-                self.truth = obs;
-                (action, nowhere, goes_on)
-            }
-        };
-
-        let fired = if let Some(threshold) = inputs.threshold { threshold.at_most(self.signal) } else { nowhere };
-        let Transmission { attempted, triggered, passed, payload } =
-            self.sender.step(settings, &self.truth, self.age, [inputs.due, fired], inputs.draws);
-        let sent = Packet {
-            lands: if inputs.step <= self.wiring.last_useful_step { passed } else { nowhere },
-            obs: payload,
-            quantisation_error: mean_square_error(payload.as_ref(), self.truth.as_ref()),
-        };
-        let slot = inputs.step.checked_rem(self.wiring.slots);
-        let landed = if let Some(slot) = slot { self.queue[slot].lands } else { sent.lands };
-        let pending = Pending { action, saturated, goes_on, attempted, triggered, sent, slot, landed };
-
-        if self.wiring.estimator == Estimator::Physics {
-            for index in 0..self.wiring.beliefs() {
-                let (belief, _) = self.belief(index, &pending);
-                *belief = P::predict(belief, &action);
-            }
-        }
-        pending
-    }
-
-    /// One of [`Wiring::beliefs`], and the lanes in which it has to be advanced. What the others hold is of no account.
-    #[inline(always)]
-    pub fn belief(&mut self, index: usize, pending: &Pending<P, L>) -> (&mut P::Obs<L>, L::Mask) {
-        match index.checked_sub(1) {
-            None => (&mut self.estimate, self.alive & !pending.landed),
-            Some(slot) => {
-                let packet = &mut self.queue[slot];
-                (&mut packet.obs, self.alive & packet.lands)
-            }
-        }
-    }
-
-    /// Takes the packet where one has landed, and scores the step. `variance` is that of the model's step.
-    #[inline(always)]
-    pub fn settle(&mut self, pending: &Pending<P, L>, variance: L) -> Score<L> {
-        let packet = match pending.slot {
-            Some(slot) => std::mem::replace(&mut self.queue[slot], pending.sent),
-            None => pending.sent,
-        };
-        for (estimate, &heard) in self.estimate.as_mut().iter_mut().zip(packet.obs.as_ref()) {
-            *estimate = L::select(packet.lands, heard, *estimate);
-        }
-        self.age = (self.age + 1.0).only(!packet.lands);
-
-        let (estimate, truth) = (self.estimate.as_ref(), self.truth.as_ref());
-        let error = mean_square_error(estimate, truth);
-        match self.wiring.signal {
-            Some(Signal::Uncertainty) => {
-                self.variance = (self.variance + variance).only(!packet.lands);
-                self.signal = self.variance.sqrt();
-            }
-            Some(Signal::Error(ErrorTarget::All)) => self.signal = error,
+        let all_components = 0..truth.len();
+        let error = mean_square_error(&new_estimate, truth, all_components.clone());
+        let new_signal = match self.signal {
+            None => zero,
+            Some(Signal::Error(ErrorTarget::All)) => error,
             Some(Signal::Error(ErrorTarget::Position)) => {
-                self.signal = mean_square_error(&estimate[..P::FACTS.position], truth)
+                mean_square_error(&new_estimate, truth, dynamics.plant.position.iter().copied())
             }
-            None => {}
-        }
+            Some(Signal::Uncertainty) => {
+                // U² is the model's variance, summed over the steps since the last arrival.
+                let variance = builder.state(zero);
+                let summed = (variance.value + prediction.variance).masked(!packet.lands);
+                variance.set(summed);
+                summed.sqrt()
+            }
+        };
+        signal.set(new_signal);
 
         // An estimate so large that its error overflows counts as not finite, too.
-        let finite = error.below(error.constant(f32::INFINITY));
-        let counted = self.alive;
-        self.diverged = self.diverged | (counted & !finite);
-        self.alive = counted & finite & pending.goes_on;
+        let finite = error.lt(builder.literal(f32::INFINITY));
+        diverged.set(diverged.value | (alive.value & !finite));
+        alive.set(alive.value & finite & !transition.ended());
 
-        let (one, arrived) = (error.constant(1.0), counted & packet.lands);
-        Score {
-            counted: one.only(counted),
-            distance: P::distance(&self.truth).only(counted),
-            error: error.only(counted),
-            age: self.age.only(counted),
-            attempted: one.only(counted & pending.attempted),
-            delivered: one.only(arrived),
-            saturated: one.only(counted & pending.saturated),
-            quantisation_error: packet.quantisation_error.only(arrived),
-            triggered: one.only(counted & pending.triggered),
-            signal: self.signal.only(counted),
+        let measured = alive.value & parameters.number(builder, |setup| setup.warmup_steps as f32).lt(builder.step());
+        let sum = |value: Value| builder.sum(value.masked(measured));
+        let count = |condition: Condition| builder.sum((measured & condition).to_number());
+        let max_age = builder.state(zero);
+        max_age.set(max_age.value.max(new_age.masked(measured)));
+        let quantisation_error = self.link.quantised.then(|| {
+            let error = builder.delayed(mean_square_error(&sent.payload, truth, all_components), self.delay);
+            builder.sum(error.masked(measured & packet.lands))
+        });
+        let control = (self.mode == Mode::ClosedLoop).then(|| ControlSums {
+            cost: transition.cost().map(sum),
+            saturations: count(saturated),
+            distance: transition.distance().map(|distance| (sum(distance), builder.record(distance.masked(measured)))),
+        });
+        let trigger = self.signal.map(|_| TriggerSums {
+            triggered: count(sent.triggered),
+            signal: sum(new_signal),
+            signal_squared: sum(new_signal * new_signal),
+            age_squared: sum(new_age * new_age),
+            signal_times_age: sum(new_signal * new_age),
+        });
+        let history = (self.by_age || self.signal.is_some()).then(|| History {
+            age: builder.record(new_age),
+            error: self.by_age.then(|| builder.record(error)),
+            signal: self.signal.map(|_| builder.record(new_signal)),
+        });
+        let trace = self.trace.then(|| Trace {
+            alive: builder.record(alive.value.to_number()),
+            input: builder.records(&input),
+            truth: builder.records(truth),
+            estimate: builder.records(&new_estimate),
+            attempted: builder.record(sent.attempted.to_number()),
+            delivered: builder.record(packet.lands.to_number()),
+            age: builder.record(new_age),
+            distance: transition.distance().map(|distance| builder.record(distance)),
+            error: builder.record(error),
+        });
+        LoopProgram {
+            parameters,
+            steps: count(builder.truth(true)),
+            error: sum(error),
+            age: sum(new_age),
+            attempts: count(sent.attempted),
+            deliveries: count(packet.lands),
+            quantisation_error,
+            max_age: builder.last(&max_age),
+            alive: builder.last(&alive),
+            diverged: builder.last(&diverged),
+            metrics: transition.metrics().into_iter().map(sum).collect(),
+            control,
+            trigger,
+            history,
+            trace,
+            resolution,
+            program: builder.finish(),
         }
+    }
+
+    fn reads_variance(self) -> bool {
+        self.signal == Some(Signal::Uncertainty)
+    }
+
+    /// Chooses the input, from the `estimate` or as the replayed episode does, and moves the plant.
+    fn step_plant<'b>(
+        self,
+        dynamics: Dynamics<'b>,
+        start: &PlantState<'b>,
+        estimate: &[Value<'b>],
+        alive: Condition<'b>,
+    ) -> PlantStep<'b> {
+        let builder = dynamics.builder;
+        match self.mode {
+            Mode::Tracking => {
+                let replay = ReferenceEpisodes::from(start, dynamics, self.actor, Purpose::Evaluation);
+                let resolution = replay.watch_noise(dynamics);
+                PlantStep {
+                    input: replay.input,
+                    saturated: builder.truth(false),
+                    transition: replay.transition,
+                    resolution,
+                }
+            }
+            Mode::ClosedLoop => {
+                let noise = Noise::of_step(builder, Purpose::Evaluation);
+                let state = builder.states(&start.state);
+                let memory = builder.states(&start.memory);
+                let command = dynamics.control(estimate, &State::values(&memory), noise);
+                let transition = dynamics.step(&State::values(&state), &command.input, Some(noise));
+                State::set_all(&memory, &command.memory);
+                State::set_all(&state, &transition.next);
+                let resolution = NoiseResolution::watch(dynamics, &transition, alive);
+                PlantStep { input: command.input, saturated: command.saturated, transition, resolution }
+            }
+        }
+    }
+
+    /// The packet that lands in this step, which was sent `delay` steps ago.
+    fn deliver<'b>(
+        self,
+        dynamics: Dynamics<'b>,
+        sent: &Transmission<'b>,
+        input: &[Value<'b>],
+        alive: Condition<'b>,
+    ) -> Packet<'b> {
+        let builder = dynamics.builder;
+        if !self.forward {
+            let state = sent.payload.iter().map(|&value| builder.delayed(value, self.delay)).collect();
+            return Packet { lands: builder.delayed(sent.passed, self.delay), state };
+        }
+        // A packet moves one slot along in each step, and is advanced as it does.
+        let mut packet = Packet { lands: sent.passed, state: sent.payload.clone() };
+        for _ in 0..self.delay {
+            let lands = builder.delayed(packet.lands, 1);
+            let held: Vec<Value> = packet.state.iter().map(|&value| builder.previous(value)).collect();
+            let advanced = self.estimator.predict(dynamics, &held, input, alive & lands, self.reads_variance());
+            packet = Packet { lands, state: advanced.state };
+        }
+        packet
     }
 }

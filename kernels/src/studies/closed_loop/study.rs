@@ -1,52 +1,66 @@
-//! The study around the flights, for every back end.
+//! The study around the simulation: which cells run together, and what becomes of their results.
 
 use rayon::prelude::*;
 
 use super::conclude::conclude;
-use super::{Cell, Flights, Group, Mode, Outcome, Setting};
-use crate::engine::Backend;
+use super::setup::{GroupSetup, PreparedCell};
+use super::{LoopCell, LoopGroup, LoopOutcome, Mode};
+use crate::Error;
+use crate::backend::{Job, Stop, Threads};
+use crate::context::Context;
+use crate::engine::Engine;
+use crate::estimator::Estimator;
 use crate::link::Link;
-use crate::rollout::Estimator;
-use crate::{Control, Error};
 
-/// Each thread has this many episodes to fly between two waits for the others.
+/// Each thread has this many episodes to simulate between two waits for the others.
 const WAVE_EPISODES: usize = 16_384;
 
-/// The back end gets the cells in waves, which bounds the memory of their tallies.
-pub(crate) fn run(backend: &dyn Backend, groups: &[Group], control: &Control) -> Result<Vec<Vec<Outcome>>, Error> {
-    let wave = (WAVE_EPISODES * rayon::current_num_threads()).max(2 * backend.host().appetite.episodes);
-    let most_episodes = |group: &Group| group.cells.iter().map(|cell| cell.episodes).max().unwrap_or(0);
-    let mut outcomes = Vec::new();
-    for groups in waves(groups, wave, most_episodes) {
-        let settings: Vec<Setting> = groups
-            .par_iter()
-            .map(|group| Setting::new(backend, group, 0..most_episodes(group), control))
-            .collect::<Result<_, _>>()?;
-        // The baseline is a cell with a perfect link.
-        let baselines: Vec<Option<Flights>> = (groups.iter().zip(&settings))
-            .map(|(group, setting)| {
-                let (episodes, estimator) = (most_episodes(group), Estimator::Hold);
-                let cell = Cell { episodes, link: Link::PERFECT, estimator, forecast: false };
-                setting.flights(&cell).ok().filter(|_| group.mode == Mode::ClosedLoop)
-            })
-            .collect();
-        backend.fly(&baselines.iter().flatten().collect::<Vec<_>>(), control)?;
+impl Engine {
+    /// The closed-loop and tracking studies. Outcomes are in the order of the groups and their cells.
+    ///
+    /// # Errors
+    ///
+    /// If the call is stopped, the device fails, or a group's model or behaviour does not suit its plant.
+    pub fn closed_loop(&self, groups: &[LoopGroup], context: &Context) -> Result<Vec<Vec<LoopOutcome>>, Error> {
+        // The back end gets the cells in waves, which bounds the memory of their tallies.
+        let wave = (WAVE_EPISODES * rayon::current_num_threads()).max(2 * self.batch_limits().episodes);
+        let most_episodes = |group: &LoopGroup| group.cells.iter().map(|cell| cell.episodes).max().unwrap_or(0);
+        let mut outcomes = Vec::new();
+        for groups in waves(groups, wave, most_episodes) {
+            let setup = |group| GroupSetup::new(self, group, 0..most_episodes(group), context);
+            let setups: Vec<GroupSetup> = groups.par_iter().map(setup).collect::<Result<_, _>>()?;
+            // The baseline of the distance is a cell with a perfect link.
+            let baseline = |(group, setup): (&LoopGroup, &GroupSetup<'_>)| {
+                let episodes = most_episodes(group);
+                let cell = LoopCell { episodes, link: Link::PERFECT, estimator: Estimator::Hold, forecast: false };
+                (group.mode == Mode::ClosedLoop && setup.scenario.env.plant.has_distance()).then_some(cell)
+            };
+            let baselines: Vec<Option<PreparedCell>> =
+                groups.iter().zip(&setups).map(|pair| pair.1.prepare(&baseline(pair)?, false).ok()).collect();
+            self.simulate(&baselines.iter().flatten().collect::<Vec<_>>(), context.stop)?;
 
-        let cells: Vec<(usize, &Cell)> =
-            groups.iter().enumerate().flat_map(|(i, group)| group.cells.iter().map(move |cell| (i, cell))).collect();
-        let mut finished = Vec::new();
-        for cells in waves(&cells, wave, |(_, cell)| cell.episodes) {
-            let flights: Vec<_> = cells.iter().map(|&(i, cell)| settings[i].flights(cell)).collect();
-            backend.fly(&flights.iter().flatten().collect::<Vec<_>>(), control)?;
-            let cells = cells.par_iter().zip(flights);
-            finished.par_extend(
-                cells.map(|(&(i, cell), flights)| conclude(&settings[i], cell, flights, baselines[i].as_ref())),
-            );
+            let cells =
+                groups.iter().enumerate().flat_map(|(index, group)| group.cells.iter().map(move |cell| (index, cell)));
+            let cells: Vec<(usize, &LoopCell)> = cells.collect();
+            let mut finished = Vec::new();
+            for cells in waves(&cells, wave, |(_, cell)| cell.episodes) {
+                let prepared: Vec<_> = cells.iter().map(|&(group, cell)| setups[group].prepare(cell, false)).collect();
+                self.simulate(&prepared.iter().flatten().collect::<Vec<_>>(), context.stop)?;
+                finished.par_extend(cells.par_iter().zip(prepared).map(|(&(group, cell), prepared)| {
+                    conclude(&setups[group], cell, prepared, baselines[group].as_ref())
+                }));
+            }
+            let mut finished = finished.into_iter();
+            outcomes.extend(groups.iter().map(|group| finished.by_ref().take(group.cells.len()).collect()));
         }
-        let mut finished = finished.into_iter();
-        outcomes.extend(groups.iter().map(|group| finished.by_ref().take(group.cells.len()).collect()));
+        Ok(outcomes)
     }
-    Ok(outcomes)
+
+    /// Simulates all episodes of `cells`, and adds them to their tallies.
+    fn simulate(&self, cells: &[&PreparedCell], stop: Stop) -> Result<(), Error> {
+        let jobs: Vec<Job> = cells.iter().map(|cell| cell.job()).collect();
+        self.device.run(&jobs, Threads::Pool, stop, &|index, results| cells[index].record(&results))
+    }
 }
 
 /// Cuts `items` into runs that each just reach `size`.

@@ -1,11 +1,9 @@
 //! Whether U says more about the error than the age does. Both grow with the age, so only figures taken at one age
 //! at a time can tell.
 
-use crate::episodes::Windows;
-use crate::plant::{Env, Plant, with_plant};
+use crate::episodes::{SingleSteps, Windows};
+use crate::math::stats;
 use crate::rollout::Samples;
-use crate::simd::F32s;
-use crate::stats;
 
 /// An age's AUC needs so many windows that are wrong, and so many that are not.
 const LEAST_IN_CLASS: usize = 5;
@@ -37,16 +35,19 @@ pub struct Probe {
 
 impl Probe {
     /// `wrong` is the threshold as a mean squared error.
-    pub(super) fn new(samples: &Samples, env: &Env, windows: &Windows, wrong: f64) -> Self {
+    pub(super) fn new(samples: &Samples, plant: &mut SingleSteps, windows: &Windows, wrong: f64) -> Self {
         let by_age = || samples.uncertainty.iter().zip(&samples.errors[0]);
-        let (all_u, all_e) = (samples.uncertainty.concat(), samples.errors[0].concat());
+        let all_u = samples.uncertainty.concat();
+        let all_e = samples.errors[0].concat();
         let ages: Vec<f64> = (0..all_u.len()).map(|i| (i / windows.starts.len()) as f64).collect();
         let auc =
             |(u, e): (&Vec<f64>, &Vec<f64>)| stats::auc(u.iter().zip(e).map(|(&u, &e)| (u, e > wrong)), LEAST_IN_CLASS);
-        let noise = |&start: &u32| with_plant!(env, plant => true_noise(plant, windows.obs(start, 0)));
+        let noise =
+            |&start: &u32| f64::from(plant.step(start, 1, windows.obs(start, 0), windows.action(start, 0)).noise_level);
         let noise: Vec<f64> = windows.starts.iter().map(noise).collect();
 
-        let (u_cv, conditional_auc) = (stats::cv(&all_u), stats::median(by_age().filter_map(auc)));
+        let u_cv = stats::cv(&all_u);
+        let conditional_auc = stats::median(by_age().filter_map(auc));
         let conditional_corr = stats::median(by_age().filter_map(|(u, e)| stats::correlation(u, e)));
         let verdict = match (u_cv, conditional_corr, conditional_auc) {
             (None | Some(..0.01), ..) => "void",
@@ -67,9 +68,4 @@ impl Probe {
             verdict: Some(verdict),
         }
     }
-}
-
-fn true_noise<P: Plant>(plant: &P, obs: &[f32]) -> f64 {
-    let constants = plant.constant_lanes(F32s::splat(pulp::Scalar, 0.0));
-    P::noise(&constants, &F32s::gather(pulp::Scalar, std::iter::once(obs))).1.into()
 }

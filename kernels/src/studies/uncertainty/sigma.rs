@@ -1,9 +1,8 @@
 //! Whether σ has the right size: the residuals r = (encode(next) − μ)/σ should be standard normal.
 
-use crate::cpu::{Packed, Predictor};
+use super::LatentModel;
 use crate::episodes::Windows;
-use crate::simd::{InstructionSet, with_isa};
-use crate::stats;
+use crate::math::stats;
 
 /// The held-out transitions that are drawn.
 pub(super) const TRANSITIONS: usize = 16_384;
@@ -28,11 +27,11 @@ pub struct Sigma {
 }
 
 impl Sigma {
-    pub(super) fn new(model: &Packed, steps: &Windows, set: InstructionSet) -> Self {
+    pub(super) fn new(model: &LatentModel, steps: &Windows) -> Self {
         let border = steps.first_rows[steps.first_rows.len().div_ceil(2)..].first().map_or(steps.rows(), |&row| row);
         let (fitting, scoring): (Vec<u32>, Vec<u32>) =
             steps.starts.iter().partition(|&&start| (start as usize) < border);
-        let [fitting, scoring] = [fitting, scoring].map(|starts| residuals(model, steps, &starts, set));
+        let [fitting, scoring] = [fitting, scoring].map(|starts| residuals(model, steps, &starts));
         let squares: Vec<f64> = fitting.iter().map(|r| r * r).collect();
         let temperature = stats::finite(stats::mean(&squares).sqrt());
 
@@ -56,15 +55,9 @@ impl Sigma {
     }
 }
 
-/// μ and σ² of the next latent state, from the starts of some windows.
-pub(super) fn predicted(model: &Packed, steps: &Windows, starts: &[u32], set: InstructionSet) -> (Vec<f32>, Vec<f32>) {
-    let actions: Vec<f32> = starts.iter().flat_map(|&start| steps.action(start, 0)).copied().collect();
-    with_isa!(set, simd => Predictor::new(model).distributions(simd, &steps.observations_at(starts, 0), &actions))
-}
-
-fn residuals(model: &Packed, steps: &Windows, starts: &[u32], set: InstructionSet) -> Vec<f64> {
-    let (means, variances) = predicted(model, steps, starts, set);
-    let next = with_isa!(set, simd => Predictor::new(model).latents(simd, &steps.observations_at(starts, 1)));
+fn residuals(model: &LatentModel, steps: &Windows, starts: &[u32]) -> Vec<f64> {
+    let (means, variances) = model.predict(steps, starts);
+    let next = model.encode(&steps.observations_at(starts, 1));
     next.iter()
         .zip(means)
         .zip(variances)

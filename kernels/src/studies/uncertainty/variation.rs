@@ -6,16 +6,16 @@
 
 use rayon::prelude::*;
 
-use super::Cell;
-use super::sigma::predicted;
-use crate::cpu::{Packed, Predictor};
-use crate::dense::activation::exp;
-use crate::episodes::Windows;
-use crate::lane::Lane;
-use crate::plant::{Plant, with_plant};
-use crate::random::{Purpose, Stream, episode_lanes, normal};
-use crate::simd::{F32s, InstructionSet, Isa, with_isa};
-use crate::{Control, Error, stats};
+use super::{LatentModel, UncertaintyCell};
+use crate::Error;
+use crate::backend::Stop;
+use crate::backend::cpu::Cpu;
+use crate::episodes::{SingleSteps, Windows};
+use crate::math::activation::fast_exp;
+use crate::math::lane::Lane;
+use crate::math::random::{Purpose, Stream, episode_lanes, normal};
+use crate::math::simd::{F32s, Isa, with_isa};
+use crate::math::stats;
 
 const TRANSITIONS: usize = 40;
 const SUCCESSORS: u32 = 256;
@@ -49,32 +49,40 @@ type Diagonal = Vec<(f64, f64)>;
 
 impl Variation {
     pub(super) fn new(
-        cell: &Cell,
-        model: &Packed,
+        cell: &UncertaintyCell,
+        model: &LatentModel,
+        plant: &mut SingleSteps,
         steps: &Windows,
-        set: InstructionSet,
-        control: &Control,
+        host: Cpu,
+        stop: Stop,
     ) -> Result<Self, Error> {
-        let (stream, latent) = (cell.scenario.stream(Purpose::TotalVariation), model.shape.latent);
+        let stream = cell.scenario.stream(Purpose::TotalVariation);
+        let latent = model.shape.latent;
+        // The draws of the noisy next observations lie in the episodes after those of `total_variation`.
+        let successors = |(index, &start): (usize, &u32)| {
+            let next = |episode| plant.step(episode, index, steps.obs(start, 0), steps.action(start, 0)).next;
+            (DRAWS..DRAWS + SUCCESSORS).flat_map(next).collect()
+        };
+        let successors: Vec<Vec<f32>> = steps.starts[..TRANSITIONS].iter().enumerate().map(successors).collect();
         let estimates = |(index, &start): (usize, &u32)| {
-            control.check()?;
-            let (obs, action) = (steps.obs(start, 0), steps.action(start, 0));
-            let next = with_plant!(&cell.scenario.env, plant => successors(plant, obs, action, stream, index as u32));
-            let latents = with_isa!(set, simd => Predictor::new(model).latents(simd, &next));
+            stop.check()?;
+            let latents = model.encode(&successors[index]);
             let fitted = |i: usize| {
                 let values: Vec<f64> = latents[i..].iter().step_by(latent).map(|&z| z.into()).collect();
                 let sample = stats::deviation(&values) * (f64::from(SUCCESSORS) / f64::from(SUCCESSORS - 1)).sqrt();
                 (stats::mean(&values), sample.max(LEAST_DEVIATION))
             };
-            let (means, variances) = predicted(model, steps, &[start], set);
+            let (means, variances) = model.predict(steps, &[start]);
             let of_plant: Diagonal = (0..latent).map(fitted).collect();
             let of_model = means.into_iter().zip(variances).map(|(m, v)| (m.into(), f64::from(v).sqrt())).collect();
-            Ok::<_, Error>(with_isa!(set, simd => total_variation(simd, [&of_plant, &of_model], stream, index)))
+            Ok::<_, Error>(with_isa!(host.0, simd => total_variation(simd, [&of_plant, &of_model], stream, index)))
         };
         let pairs: Vec<[f64; 2]> =
             steps.starts[..TRANSITIONS].par_iter().enumerate().map(estimates).collect::<Result<_, _>>()?;
         let values = stats::sorted(pairs.iter().map(|[a, b]| (a + b) / 2.0));
-        let (max, median, epsilon) = (values[TRANSITIONS - 1], stats::quantile(&values, 0.5), cell.epsilon);
+        let max = values[TRANSITIONS - 1];
+        let median = stats::quantile(&values, 0.5);
+        let epsilon = cell.epsilon;
         let horizon =
             |delta: f64| (1.0 + epsilon + ((1.0 - epsilon) * (1.0 - epsilon) + 4.0 * epsilon / delta).sqrt()) / 2.0;
         Ok(Self {
@@ -86,19 +94,6 @@ impl Variation {
             safe_horizon_median: stats::finite(horizon(median)),
         })
     }
-}
-
-/// Noisy next observations, row by row. Their draws lie in the episodes after those of [`total_variation`].
-fn successors<P: Plant>(plant: &P, obs: &[f32], action: &[f32], stream: Stream, index: u32) -> Vec<f32> {
-    let simd = pulp::Scalar;
-    let constants = plant.constant_lanes(F32s::splat(simd, 0.0));
-    let (obs, action) = (F32s::gather(simd, std::iter::once(obs)), F32s::gather(simd, std::iter::once(action)));
-    let mut rows = Vec::new();
-    for successor in 0..SUCCESSORS {
-        let [a, b, ..] = stream.uniform(simd, DRAWS + successor, index);
-        rows.extend(F32s::lane_of(P::noisy_step(&constants, &obs, &action, normal(a, b)).as_ref(), 0));
-    }
-    rows
 }
 
 /// The two estimates of the total variation between P and Q: the mean of (1 − Q/P)₊ under P, and the reverse.
@@ -113,13 +108,14 @@ fn total_variation<S: Isa>(simd: S, [p, q]: [&Diagonal; 2], stream: Stream, inde
     simd.compiled(
         #[inline(always)]
         || {
-            let (mut sums, zero) = ([0.0; 2], F32s::splat(simd, 0.0));
+            let mut sums = [0.0; 2];
+            let zero = F32s::splat(simd, 0.0);
             for first in (0..DRAWS).step_by(F32s::<S>::LANES) {
-                let (draws, mut log_ratios) =
-                    (episode_lanes(simd, first..u32::MAX), [zero + views[0].0, zero + views[1].0]);
+                let draws = episode_lanes(simd, first..u32::MAX);
+                let mut log_ratios = [zero + views[0].0, zero + views[1].0];
                 for component in (0..p.len()).step_by(4) {
                     let position = simd.splat_u32s((index * p.len() + component) as u32);
-                    let [a, b, c, d] = stream.uniform(simd, draws, position);
+                    let [a, b, c, d] = stream.uniform(simd, draws, position, 0);
                     for (i, &z) in (component..p.len()).zip([normal(a, b), normal(c, d)].as_flattened()) {
                         for (log_ratio, (_, terms)) in log_ratios.iter_mut().zip(&views) {
                             let score = z * terms[i][1] + terms[i][0];
@@ -128,7 +124,7 @@ fn total_variation<S: Isa>(simd: S, [p, q]: [&Diagonal; 2], stream: Stream, inde
                     }
                 }
                 for (sum, log_ratio) in sums.iter_mut().zip(log_ratios) {
-                    let excess = (zero + 1.0 - exp(log_ratio.clip(LOG_RATIO_BOUND))).max(zero);
+                    let excess = (zero + 1.0 - fast_exp(log_ratio.clip(LOG_RATIO_BOUND))).max(zero);
                     excess.lanes().iter().for_each(|&term| *sum += f64::from(term));
                 }
             }
@@ -144,8 +140,10 @@ mod tests {
     #[test]
     fn shifted_normal_laws_have_the_total_variation_of_the_formula() {
         let stream = Stream { seed: 1, purpose: Purpose::TotalVariation };
-        let (p, mut q) = (vec![(0.0, 2.0); 5], vec![(0.0, 2.0); 5]);
-        (q[0].0, q[4].0) = (1.2, -1.6);
+        let p = vec![(0.0, 2.0); 5];
+        let mut q = p.clone();
+        q[0].0 = 1.2;
+        q[4].0 = -1.6;
         // One standard deviation apart: 2 Φ(½) − 1.
         let exact = libm::erf(0.5 / std::f64::consts::SQRT_2);
         for estimate in total_variation(pulp::Scalar128b, [&p, &q], stream, 0) {

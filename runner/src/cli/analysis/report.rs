@@ -6,9 +6,9 @@ use std::path::PathBuf;
 use tracing::{info, warn};
 use wmsweep_analysis::wording::list;
 use wmsweep_analysis::{About, OldFigures, Report, ReportOptions};
-use wmsweep_kernels::Env;
 
 use super::open;
+use crate::params::Facts;
 use crate::params::Param;
 use crate::studies;
 
@@ -33,7 +33,7 @@ pub struct Args {
 /// Adds the meanings that a table's footer lacks: those of the further tables' columns, and all in a table of 0.1.0.
 fn explain_columns(about: &mut About) {
     let Some(study) = studies::ALL.iter().find(|study| about.study.as_deref() == Some(study.name())) else { return };
-    let further = study.cell_tables(&Env::ALL.iter().collect::<Vec<_>>()).into_iter().flat_map(|(_, it)| it);
+    let further = study.cell_tables(&Facts::all().iter().collect::<Vec<_>>()).into_iter().flat_map(|(_, it)| it);
     let parameters = Param::ALL.into_iter().map(|param| (param.name(), param.declaration().help));
     let columns = study.outcome().into_iter().chain(further).map(|heading| (heading.name, heading.help));
     for (name, meaning) in parameters.chain(columns) {

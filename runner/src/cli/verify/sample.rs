@@ -3,7 +3,8 @@
 use anyhow::{Context, Result};
 use arrow::array::{ArrayRef, AsArray, RecordBatch};
 use tracing::warn;
-use wmsweep_kernels::Control;
+use wmsweep_kernels::Context as EngineContext;
+use wmsweep_kernels::Stop;
 
 use super::agreement::{Compared, Strictness, first_difference};
 use crate::agents;
@@ -35,7 +36,7 @@ pub fn recompute(sweep: &Sweep, store: &Store, survey: &Survey, sample: &[u32]) 
     let backend = Backend::of(&experiment.numerics).context("--sample 0 checks the files alone")?;
     let strictness = if backend == Backend::Cpu { Strictness::Bits } else { Strictness::Rounding };
     let engine = backend.open(NodeShare::alone())?;
-    let control = Control { agent: &agents::supplier(store, Control::none().stop), ..Control::none() };
+    let context = EngineContext { agent: &agents::supplier(store, Stop::never().0), ..EngineContext::default() };
     let model =
         |id, _: &_| stored_model(store, id)?.with_context(|| format!("model {id} is missing; run the grid again"));
     let point = |cell: u32| sweep.cells.points[cell as usize];
@@ -43,8 +44,8 @@ pub fn recompute(sweep: &Sweep, store: &Store, survey: &Survey, sample: &[u32]) 
     let mut first = 0;
     for (end, &cell) in (1..).zip(sample) {
         call.push(experiment, experiment.grid.cell(point(cell)));
-        if !sample.get(end).is_some_and(|&next| call.has_room_for(experiment, point(next), engine.appetite())) {
-            let fresh = std::mem::take(&mut call).compute(experiment, &*engine, &control, model)?;
+        if !sample.get(end).is_some_and(|&next| call.has_room_for(experiment, point(next), engine.batch_limits())) {
+            let fresh = std::mem::take(&mut call).compute(experiment, &engine, &context, model)?;
             findings.add(sweep, survey, &sample[first..end], &fresh, strictness)?;
             first = end;
         }

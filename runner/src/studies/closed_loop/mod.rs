@@ -6,8 +6,8 @@ mod trace;
 
 use anyhow::{Result, ensure};
 use arrow::array::RecordBatch;
-use wmsweep_kernels::closed_loop::{self as kernel, EpisodeRow, Extras, Mode, Outcome};
-use wmsweep_kernels::{CalibrationData, Control, Estimator, Facts, Hardware, Model, Policy, Status, horizon};
+use wmsweep_kernels::closed_loop::{self as kernel, EpisodeRow, Extras, LoopOutcome, Mode};
+use wmsweep_kernels::{CalibrationData, Context as EngineContext, Estimator, Hardware, Model, Policy, Status, horizon};
 
 use self::outcome::{AGE, CONTROL, DERIVATIONS, EPISODE, ESTIMATION, KNOT, LINK, STEERED_EPISODE};
 use super::columns::{self, Column, Heading, Named, STATUS};
@@ -15,6 +15,7 @@ use super::rules::OR_EXCLUDE;
 use super::weights::{self, MODEL, ModelFacts};
 use super::{Demand, Derivation, Group, Study, Tools, specs};
 use crate::error::refuse;
+use crate::params::Facts;
 use crate::params::{Cell, Param, Stage, Value};
 
 pub struct OverLink(Mode);
@@ -29,9 +30,9 @@ const ENVELOPE: &str = "envelope";
 const KNOTS: usize = 256;
 
 /// What a cell flies, or why it is infeasible.
-fn flight(cell: &Cell) -> Result<kernel::Cell, String> {
+fn flight(cell: &Cell) -> Result<kernel::LoopCell, String> {
     let (link, estimator) = (specs::link(cell)?, specs::estimator(cell));
-    let flight = kernel::Cell {
+    let flight = kernel::LoopCell {
         episodes: cell.int(Param::Episodes),
         link,
         estimator,
@@ -40,7 +41,7 @@ fn flight(cell: &Cell) -> Result<kernel::Cell, String> {
     specs::unrecordable(cell).map_or(Ok(flight), Err)
 }
 
-fn has_trigger(flight: &kernel::Cell) -> bool {
+fn has_trigger(flight: &kernel::LoopCell) -> bool {
     matches!(flight.link.policy, Policy::Feedback { trigger: Some(_), .. })
 }
 
@@ -57,7 +58,7 @@ impl OverLink {
         self.0 == Mode::ClosedLoop
     }
 
-    fn metrics(&self) -> [&'static [Column<Outcome>]; 3] {
+    fn metrics(&self) -> [&'static [Column<LoopOutcome>]; 3] {
         [ESTIMATION, if self.steers() { CONTROL } else { &[] }, LINK]
     }
 
@@ -69,12 +70,19 @@ impl OverLink {
     fn group<'a>(
         &self,
         cells: &[Cell],
-        flights: &'a [kernel::Cell],
+        flights: &'a [kernel::LoopCell],
         model: Option<&'a Model>,
         extras: Extras,
-    ) -> kernel::Group<'a> {
+    ) -> kernel::LoopGroup<'a> {
         let calibration = flights.iter().position(has_trigger).map(|index| specs::calibration(&cells[index]));
-        kernel::Group { mode: self.0, scenario: specs::scenario(&cells[0]), model, calibration, cells: flights, extras }
+        kernel::LoopGroup {
+            mode: self.0,
+            scenario: specs::scenario(&cells[0]),
+            model,
+            calibration,
+            cells: flights,
+            extras,
+        }
     }
 }
 
@@ -127,10 +135,10 @@ impl Study for OverLink {
     fn demand(&self, cell: &Cell, tables: &[&'static str], hardware: Hardware) -> Demand {
         use Stage::{Agent, Calibration, Curve, Scenario};
         let Ok(flight) = flight(cell) else { return Demand::BOOKKEEPING };
-        let kernel::Cell { episodes, estimator, forecast, link } = flight;
+        let kernel::LoopCell { episodes, estimator, forecast, link } = flight;
         let (scenario, extras, calibrated) = (specs::scenario(cell), extras(tables), has_trigger(&flight));
         let model = (estimator == Estimator::Model).then(|| specs::shape(cell));
-        let curve = horizon::Cell { estimator, bits: link.bits, reencode_every: 1, threshold: 0.0 };
+        let curve = horizon::HorizonCell { estimator, bits: link.bits, reencode_every: 1, threshold: 0.0 };
         let if_so = |wanted: bool, amount: f64| if wanted { amount } else { 0.0 };
         let rows =
             [(extras.episodes, episodes), (extras.by_age, scenario.steps), (extras.envelope && calibrated, KNOTS)];
@@ -180,10 +188,10 @@ impl Study for OverLink {
             .iter()
             .zip(&flights)
             .filter_map(|(group, flights)| Some(self.group(group.cells, flights.as_ref().ok()?, group.model, extras)));
-        let mut flown = tools.engine.closed_loop(&flown.collect::<Vec<_>>(), tools.control)?.into_iter().flatten();
+        let mut flown = tools.engine.closed_loop(&flown.collect::<Vec<_>>(), tools.context)?.into_iter().flatten();
         let outcome = |(cell, facts)| match checked(cell, facts) {
             Ok(_) => flown.next().expect("an outcome for each cell flown"),
-            Err(reason) => Outcome { status: Status::Infeasible(reason), ..Outcome::default() },
+            Err(reason) => LoopOutcome { status: Status::Infeasible(reason), ..LoopOutcome::default() },
         };
         let cells =
             groups.iter().zip(&facts).flat_map(|(group, facts)| group.cells.iter().map(move |cell| (cell, facts)));
@@ -210,11 +218,17 @@ impl Study for OverLink {
         Ok(arrays)
     }
 
-    fn trace(&self, cell: &Cell, model: Option<&Model>, episode: usize, control: &Control) -> Result<RecordBatch> {
+    fn trace(
+        &self,
+        cell: &Cell,
+        model: Option<&Model>,
+        episode: usize,
+        context: &EngineContext,
+    ) -> Result<RecordBatch> {
         let flights = match flight(cell) {
-            Ok(flight) => [kernel::Cell { forecast: false, ..flight }],
+            Ok(flight) => [kernel::LoopCell { forecast: false, ..flight }],
             Err(reason) => refuse!("the cell is infeasible: {reason}"),
         };
-        trace::trace(&self.group(std::slice::from_ref(cell), &flights, model, Extras::default()), episode, control)
+        trace::trace(&self.group(std::slice::from_ref(cell), &flights, model, Extras::default()), episode, context)
     }
 }

@@ -1,7 +1,7 @@
 //! The columns of the `closed-loop` and `tracking` studies, and of their further tables.
 
 use wmsweep_kernels::EnvelopeRow;
-use wmsweep_kernels::closed_loop::{AgeRow, EpisodeRow, Outcome, mean_cost};
+use wmsweep_kernels::closed_loop::{AgeRow, EpisodeRow, LoopOutcome, mean_cost};
 
 use crate::studies::columns::Read::{Count, Flag, Real};
 use crate::studies::columns::{Column, OBS_VAR};
@@ -11,7 +11,7 @@ const SE: &str = "Its standard error, with the episode as the unit.";
 const EST_MSE: &str = "Mean squared error of the estimate, per component.";
 
 #[rustfmt::skip]
-pub const ESTIMATION: &[Column<Outcome>] = &[
+pub const ESTIMATION: &[Column<LoopOutcome>] = &[
     Column("est_mse", "", Real(|o| o.metrics.est_mse.value), EST_MSE),
     Column("est_mse_se", "", Real(|o| o.metrics.est_mse.se), SE),
     Column("est_nmse", "", Real(|o| o.metrics.est_nmse), 
@@ -20,7 +20,7 @@ pub const ESTIMATION: &[Column<Outcome>] = &[
 
 /// Only an estimate that steers has these.
 #[rustfmt::skip]
-pub const CONTROL: &[Column<Outcome>] = &[
+pub const CONTROL: &[Column<LoopOutcome>] = &[
     Column("cost", "m", Real(|o| o.metrics.cost.value),
         "Mean distance to the target, with 25 m for each step that an escaped drone misses, so that failing early cannot improve it."),
     Column("cost_se", "m", Real(|o| o.metrics.cost.se), SE),
@@ -52,11 +52,11 @@ pub const DERIVATIONS: &[Derivation] = &[
 ];
 
 fn stored_cost(row: &StoredRow) -> Option<f64> {
-    mean_cost(row.real("mean_dist"), row.real("measured_fraction"))
+    mean_cost(row.real("mean_dist"), row.real("measured_fraction"), wmsweep_kernels::Env::built_in("uav").end_cost())
 }
 
 #[rustfmt::skip]
-pub const LINK: &[Column<Outcome>] = &[
+pub const LINK: &[Column<LoopOutcome>] = &[
     Column("warmup_escape_rate", "", Real(|o| o.metrics.warmup_escape_rate),
         "Share of the episodes that ended in the warm-up; they count in nothing else."),
     Column("diverged_episodes", "", Count(|o| o.metrics.diverged_episodes), "Episodes whose estimate stopped being finite."),

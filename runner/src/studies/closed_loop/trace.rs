@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 use arrow::array::RecordBatch;
-use wmsweep_kernels::closed_loop::{Group, TraceStep};
-use wmsweep_kernels::{Control, CpuEngine, InstructionSet};
+use wmsweep_kernels::closed_loop::{LoopGroup, TraceStep};
+use wmsweep_kernels::{Context as EngineContext, Engine, InstructionSet};
 
 use crate::error::refuse;
 use crate::studies::columns::Read::{Count, Flag, Real};
@@ -21,20 +21,21 @@ const STEP: &[Column<TraceStep>] = &[
 ];
 
 /// The table of an episode of the group's only cell.
-pub fn trace(group: &Group, episode: usize, control: &Control) -> Result<RecordBatch> {
-    let (episodes, plant) = (group.cells[0].episodes, group.scenario.env.facts());
+pub fn trace(group: &LoopGroup, episode: usize, context: &EngineContext) -> Result<RecordBatch> {
+    let (episodes, plant) = (group.cells[0].episodes, &group.scenario.env.plant);
     if episode >= episodes {
         refuse!("--episode {episode}: the cell's episodes are numbered 0 to {}", episodes - 1);
     }
-    let steps = match CpuEngine::new(InstructionSet::best()).trace(group, episode, control)? {
+    let steps = match Engine::cpu(InstructionSet::best()).trace(group, episode, context)? {
         Ok(steps) => steps,
         Err(status) => {
             refuse!("episode {episode} never flew on the link: {}", columns::status(&status).1.unwrap_or_default())
         }
     };
-    let plain = columns::arrays(STEP, steps.iter()).into_iter().filter(|&(name, _)| plant.controlled || name != "dist");
+    let plain =
+        columns::arrays(STEP, steps.iter()).into_iter().filter(|&(name, _)| plant.has_distance() || name != "dist");
     let mut table: Vec<_> = plain.map(|(name, array)| (name.to_owned(), array)).collect();
-    let mut add = |prefix: &str, names: &[&str], read: fn(&TraceStep) -> &[f32]| {
+    let mut add = |prefix: &str, names: &[String], read: fn(&TraceStep) -> &[f32]| {
         for (index, name) in names.iter().enumerate() {
             table.push((
                 format!("{prefix}{name}"),
@@ -42,8 +43,8 @@ pub fn trace(group: &Group, episode: usize, control: &Control) -> Result<RecordB
             ));
         }
     };
-    add("", plant.observation, |step| &step.truth);
-    add("est_", plant.observation, |step| &step.estimate);
-    add("", plant.action, |step| &step.action);
+    add("", &plant.states, |step| &step.truth);
+    add("est_", &plant.states, |step| &step.estimate);
+    add("", &plant.inputs, |step| &step.action);
     Ok(RecordBatch::try_from_iter(table)?)
 }

@@ -1,0 +1,138 @@
+//! Cutting jobs into tiles, and running one.
+//!
+//! A tile is the strips, of any jobs with one program and one set of episodes, that a thread steps together. What the
+//! jobs have in common is computed once for all of them. At each step, the lanes of a tile that need a network are
+//! packed into its rows, so no multiply-add goes to a lane that does not need it.
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use super::batch::{Batch, Executable, Strip};
+use super::interpreter::{BLOCK_LANES, STRIP_LANES, STRIPS};
+use crate::Error;
+use crate::backend::{Job, Sink, Stop, Threads, classes};
+use crate::math::simd::InstructionSet;
+
+/// The lanes of a full tile whose program calls a network. Without one, more lanes share what is common.
+pub(super) const LANES_WITH_CALLS: usize = 512;
+const LANES_WITHOUT_CALLS: usize = 1024;
+/// Tiles of long episodes or large programs are narrower, so that they keep no more than this many numbers.
+const TILE_NUMBERS: usize = 1 << 20;
+/// The shared part runs this many steps ahead, so that a block can take as many without leaving the cache.
+const STEPS_AHEAD: usize = 32;
+
+pub(super) fn run(set: InstructionSet, jobs: &[Job], threads: Threads, stop: Stop, sink: Sink) -> Result<(), Error> {
+    let key = |&index: &usize| {
+        let job = &jobs[index];
+        (std::ptr::from_ref(job.program), std::ptr::from_ref(job.set), job.steps, job.unrecorded_steps)
+    };
+    let alike = classes(0..jobs.len(), key);
+    let episodes: usize = jobs.iter().map(|job| job.episodes).sum();
+    // A few tiles for each thread even out their lengths.
+    let fair_lanes = match (threads, rayon::current_num_threads()) {
+        (Threads::Caller, _) | (_, 1) => usize::MAX,
+        (Threads::Pool, count) => episodes / (4 * count),
+    };
+    for_each(threads, &alike, |members| {
+        let tiles = Tiles::new(set, jobs, members);
+        let strips = tiles.strips(members);
+        let count = strips.len().div_ceil(tiles.blocks(fair_lanes) * STRIPS).max(1);
+        let size = strips.len().div_ceil(count).next_multiple_of(STRIPS).max(1);
+        for_each(threads, &strips.chunks(size).collect::<Vec<_>>(), |strips| tiles.run(strips, stop, sink))
+    })
+}
+
+fn for_each<T: Sync>(
+    threads: Threads,
+    items: &[T],
+    work: impl Fn(&T) -> Result<(), Error> + Send + Sync,
+) -> Result<(), Error> {
+    match threads {
+        Threads::Caller => items.iter().try_for_each(work),
+        Threads::Pool => items.par_iter().with_max_len(1).try_for_each(work),
+    }
+}
+
+/// What the tiles of some jobs with one program and one set of episodes have in common.
+struct Tiles<'a> {
+    jobs: &'a [Job<'a>],
+    /// Any of them.
+    first: &'a Job<'a>,
+    own: Executable<'a>,
+    /// What feeds `own`, if there are jobs to share it.
+    shared: Option<Executable<'a>>,
+}
+
+impl<'a> Tiles<'a> {
+    fn new(set: InstructionSet, jobs: &'a [Job<'a>], members: &[usize]) -> Self {
+        let first = &jobs[members[0]];
+        let executable = |program| Executable::new(set, program, first.set);
+        match (members.len() > 1).then(|| first.program.split()) {
+            Some(split) => Self { jobs, first, own: executable(&split.own), shared: Some(executable(&split.shared)) },
+            None => Self { jobs, first, own: Executable::new(set, first.program, first.set), shared: None },
+        }
+    }
+
+    /// The strips of all members, with those of the same episodes close together.
+    fn strips(&self, members: &[usize]) -> Vec<Strip<'a>> {
+        let of_job = |&job: &usize| {
+            let Job { episodes, ref arguments, .. } = self.jobs[job];
+            let strip = move |first| Strip { job, episodes: first..episodes.min(first + STRIP_LANES), arguments };
+            (0..episodes).step_by(STRIP_LANES).map(strip)
+        };
+        let mut strips: Vec<Strip> = members.iter().flat_map(of_job).collect();
+        strips.sort_by_key(|strip| strip.episodes.start / BLOCK_LANES);
+        strips
+    }
+
+    fn recorded_steps(&self) -> usize {
+        self.first.steps - self.first.unrecorded_steps
+    }
+
+    /// The blocks of a full tile.
+    fn blocks(&self, fair_lanes: usize) -> usize {
+        let most = if self.own.has_calls() { LANES_WITH_CALLS } else { LANES_WITHOUT_CALLS };
+        let fitting = TILE_NUMBERS / self.own.code.numbers_per_lane(self.recorded_steps()).max(1);
+        (most.min(fair_lanes).min(fitting) / BLOCK_LANES).max(1)
+    }
+
+    fn run(&self, strips: &[Strip], stop: Stop, sink: Sink) -> Result<(), Error> {
+        let Job { set, steps, unrecorded_steps, .. } = *self.first;
+        let mut own = Batch::new(&self.own, strips, self.recorded_steps());
+        let from_set = |feed: usize, step: usize, episodes: &Range<usize>, lanes: &mut [f32; STRIP_LANES]| {
+            lanes[..episodes.len()]
+                .copy_from_slice(&set.feeds[feed][(step - 1) * set.numbers.len()..][episodes.clone()]);
+        };
+
+        let mut distinct: Vec<Strip> = strips.to_vec();
+        distinct.sort_by_key(|strip| (strip.episodes.start, std::cmp::Reverse(strip.episodes.end)));
+        distinct.dedup_by_key(|strip| strip.episodes.start);
+        let first_strip = distinct[0].episodes.start / STRIP_LANES;
+        let mut places = vec![0; distinct[distinct.len() - 1].episodes.start / STRIP_LANES + 1 - first_strip];
+        for (place, strip) in distinct.iter().enumerate() {
+            places[strip.episodes.start / STRIP_LANES - first_strip] = place;
+        }
+        let mut shared = self.shared.as_ref().map(|shared| Batch::new(shared, &distinct, STEPS_AHEAD));
+
+        for first in (1..=steps).step_by(STEPS_AHEAD) {
+            let ahead = first..(first + STEPS_AHEAD).min(steps + 1);
+            match &mut shared {
+                None => own.advance(ahead, unrecorded_steps, stop, from_set)?,
+                Some(shared) => {
+                    shared.clear_records();
+                    shared.advance(ahead.clone(), 0, stop, from_set)?;
+                    own.advance(ahead, unrecorded_steps, stop, |feed, step, episodes, lanes| {
+                        *lanes =
+                            *shared.recorded(places[episodes.start / STRIP_LANES - first_strip], feed, step - first);
+                    })?;
+                }
+            }
+            if own.has_ended() {
+                break;
+            }
+        }
+        own.finish(sink);
+        Ok(())
+    }
+}

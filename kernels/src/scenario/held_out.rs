@@ -1,0 +1,90 @@
+//! The held-out set: fresh episodes that give the scale of all errors, the quantiser's range and the windows.
+
+use std::sync::Arc;
+
+use super::Scenario;
+use crate::backend::cpu::Cpu;
+use crate::context::Context;
+use crate::episodes::{Recorder, Windows};
+use crate::link::{Quantiser, Range};
+use crate::math::random::Purpose;
+use crate::{Error, Status};
+
+/// The range is widened by this share of its span on each side.
+const MARGIN: f64 = 0.05;
+
+pub(crate) struct HeldOut {
+    /// One variance over all components of the observations after the warm-up.
+    pub obs_var: f64,
+    /// Each component's range over all steps, widened.
+    ranges: Arc<[Range]>,
+}
+
+impl Scenario {
+    /// The held-out episodes, from the first.
+    fn held_out_recorder<'a>(&'a self, host: Cpu, context: &Context<'a>) -> Result<Recorder<'a>, Error> {
+        let actor = self.heldout_behaviour.actor(&self.env, context)?;
+        let steps = self.warmup_steps + self.steps;
+        Ok(Recorder::new(host, &self.env, actor, self.stream(Purpose::HeldOut), steps, context.stop))
+    }
+
+    /// The held-out windows of `length` steps, or why there are none.
+    pub(crate) fn held_out_windows(
+        &self,
+        length: usize,
+        host: Cpu,
+        context: &Context,
+    ) -> Result<Result<Windows, Status>, Error> {
+        let mut recorder = self.held_out_recorder(host, context)?;
+        let mut windows = Windows::new(&self.env, length);
+        let take = |episode| windows.add(&episode, self.warmup_steps);
+        Ok(match recorder.take_lasting(self.heldout_episodes, self.warmup_steps + length, take)? {
+            Some(_) => Ok(windows.draw(self.windows, self.stream(Purpose::Windows), 0)),
+            None => Err(Status::too_few_episodes(
+                &format!("{length} steps past the warm-up"),
+                "max_horizon or warmup_steps",
+            )),
+        })
+    }
+}
+
+impl HeldOut {
+    /// The set, or why there is none.
+    pub fn new(scenario: &Scenario, host: Cpu, context: &Context) -> Result<Result<Self, Status>, Error> {
+        let width = scenario.env.states();
+        let mut ranges = vec![Range { low: f64::INFINITY, high: f64::NEG_INFINITY }; width];
+        let mut count = 0.0;
+        let mut sum = 0.0;
+        let mut squares = 0.0;
+        let mut recorder = scenario.held_out_recorder(host, context)?;
+        let lasting = recorder.take_lasting(scenario.heldout_episodes, scenario.warmup_steps + 1, |episode| {
+            for obs in episode.observations.chunks(width) {
+                for (range, &value) in ranges.iter_mut().zip(obs) {
+                    *range = Range { low: range.low.min(value.into()), high: range.high.max(value.into()) };
+                }
+            }
+            for value in episode.observations[scenario.warmup_steps * width..].iter().map(|&value| f64::from(value)) {
+                count += 1.0;
+                sum += value;
+                squares += value * value;
+            }
+        })?;
+        let widened = |range: &Range| {
+            let margin = MARGIN * (range.high - range.low);
+            Range { low: range.low - margin, high: range.high + margin }
+        };
+        Ok(match (lasting, recorder.lost_noise) {
+            (None, _) => Err(Status::too_few_episodes("the warm-up", "warmup_steps")),
+            (_, Some(reason)) => Err(Status::Diverged(reason)),
+            _ if !squares.is_finite() => Err(Status::Diverged(
+                "the plant's own states stopped being finite in the held-out episodes; check its equations, or stabilise it"
+                    .to_owned(),
+            )),
+            _ => Ok(Self { obs_var: squares / count - (sum / count) * (sum / count), ranges: ranges.iter().map(widened).collect() }),
+        })
+    }
+
+    pub fn quantiser(&self, bits: u32) -> Quantiser {
+        Quantiser { bits, ranges: self.ranges.clone() }
+    }
+}
