@@ -20,7 +20,7 @@ use std::process::{Child, Command, Stdio};
 use std::sync::LazyLock;
 
 use crate::common::{Printed, SMALL, Sandbox, WMSWEEP, exits, project};
-use crate::faults::until;
+use crate::faults::{PATIENCE, until};
 
 /// An MPI library's programs, by the names that Debian's alternatives have no say in.
 struct Library {
@@ -80,6 +80,7 @@ impl<'a> Host<'a> {
         command.env("SLURM_CONF", self.sandbox.path("slurm/slurm.conf"));
         command.env("MPIRUN", MPI.mpirun);
         command.envs([
+            ("HYDRA_IFACE", "lo"),
             ("UCX_TLS", "self,tcp"),
             ("UCX_NET_DEVICES", "lo"),
             ("OMPI_ALLOW_RUN_AS_ROOT", "1"),
@@ -93,10 +94,12 @@ impl<'a> Host<'a> {
         command
     }
 
-    /// Runs a line, which must end with `status`.
+    /// Runs a line, which must end with `status`. One that hangs is killed.
     #[track_caller]
     fn exits(&self, line: &str, status: i32) -> Printed {
-        exits(&mut self.command(line), status)
+        let mut command =
+            self.command(&format!("exec timeout --signal=KILL {} bash -ec \"$LINE\"", PATIENCE.as_secs()));
+        exits(command.env("LINE", line), status)
     }
 }
 

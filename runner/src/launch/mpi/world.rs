@@ -1,4 +1,4 @@
-//! The ranks of a job, and sending and receiving between them without ever blocking in MPI.
+//! The ranks of a job, and sending and receiving between them.
 
 use std::thread::sleep;
 use std::time::{Duration, Instant};
@@ -87,6 +87,11 @@ impl World {
             self.abort(&format!("ranks {} and {rank} run different builds of wmsweep; give all the same", self.rank()))
         });
         Some((rank, message))
+    }
+
+    /// Waits until every rank has called it.
+    pub fn barrier(&self) {
+        self.ranks.barrier();
     }
 
     /// Logs `cause`, and ends every rank without waiting for any.
