@@ -17,6 +17,9 @@ fn main() {
 /// Spack's modules set no `LD_LIBRARY_PATH`, and the `mpi` crate drops the run path that `mpicc` would add.
 #[cfg(feature = "mpi")]
 fn locate_mpi() {
+    for name in ["MPICC", "MPI_PKG_CONFIG", "CRAY_MPICH_DIR"] {
+        println!("cargo::rerun-if-env-changed={name}");
+    }
     // Where there is no MPI, the `mpi` crate says so and ends the build.
     let Ok(mpi) = build_probe_mpi::probe() else { return };
     let multiarch = format!("/usr/lib/{}-linux-gnu", env::var("CARGO_CFG_TARGET_ARCH").unwrap_or_default());
