@@ -5,7 +5,7 @@
 use std::ffi::c_char;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use wmsweep_kernels::closed_loop::{Cell, Group};
+use wmsweep_kernels::closed_loop::{LoopCell, LoopGroup};
 use wmsweep_kernels::*;
 
 static CALLS: AtomicUsize = AtomicUsize::new(0);
@@ -32,28 +32,34 @@ fn calls_a_round(work: impl Fn(usize)) -> usize {
 
 #[test]
 fn calls_an_update_and_a_step_do_not_grow_with_models_or_cells() {
-    let (engine, none) = (TorchEngine::on_cpu(InstructionSet::best()).unwrap(), Control::none());
+    let engine = Engine::torch_on_cpu(InstructionSet::best()).unwrap();
+    let none = Context::default();
     let small = Training { hidden: 16, latent: 4, batch: 8, epochs: 1, val_fraction: 0.0, ..Training::default() };
     let an_update = [1, 3, 24].map(|models| {
         calls_a_round(|updates| {
-            let job = |seed| Training { seed, train_transitions: Some(8 * updates), ..small }.into();
-            assert!(engine.train((0..models).map(job).collect(), &none).iter().all(Result::is_ok));
+            let job = |seed| Training { seed, train_transitions: Some(8 * updates), ..small.clone() }.into();
+            assert!(
+                engine
+                    .train(&(0..models).map(job).collect::<Vec<_>>(), &none, &Default::default())
+                    .iter()
+                    .all(Result::is_ok)
+            );
         })
     });
     let a_step = [(1, 1), (1, 30), (8, 30)].map(|(models, cells)| {
         let models: Vec<Model> = (0..models).map(|seed| Model::initial(small.shape(), seed)).collect();
         let channel = Channel { per: 0.2, ..Link::PERFECT.channel };
         let link = |period| Link { channel, policy: Policy::periodic(period), ..Link::PERFECT };
-        let cells: Vec<Cell> = (1..=cells)
-            .map(|period| Cell { episodes: 5, link: link(period), estimator: Estimator::Model, forecast: false })
+        let cells: Vec<LoopCell> = (1..=cells)
+            .map(|period| LoopCell { episodes: 5, link: link(period), estimator: Estimator::Model, forecast: false })
             .collect();
         calls_a_round(|steps| {
             let scenario = |seed| Scenario { seed, steps, warmup_steps: 5, ..Scenario::default() };
-            let group = |(seed, model)| Group {
+            let group = |(seed, model)| LoopGroup {
                 scenario: scenario(seed),
                 model: Some(model),
                 cells: &cells,
-                ..Group::default()
+                ..LoopGroup::default()
             };
             engine.closed_loop(&(0..).zip(&models).map(group).collect::<Vec<_>>(), &none).unwrap();
         })

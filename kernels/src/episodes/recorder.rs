@@ -57,13 +57,12 @@ impl Recording {
             let mut rows = first;
             rows.resize(skipped + steps * records.len(), 0.0);
             for (column, &record) in records.iter().enumerate() {
-                let values = results.record(record).iter().skip(lane).step_by(results.lanes());
-                rows[skipped..]
-                    .iter_mut()
-                    .skip(column)
-                    .step_by(records.len())
-                    .zip(values)
-                    .for_each(|(to, from)| *to = *from);
+                for (row, lanes) in rows[skipped..]
+                    .chunks_exact_mut(records.len())
+                    .zip(results.record(record).chunks_exact(results.lanes()))
+                {
+                    row[column] = lanes[lane];
+                }
             }
             rows
         };

@@ -68,7 +68,10 @@ impl Windows {
     /// One component of the actions in some windows, step by step and within a step window by window.
     pub fn action_series(&self, starts: &[u32], component: usize) -> Vec<f32> {
         let mut series = Vec::with_capacity(self.length * starts.len());
-        (0..self.length).for_each(|h| series.extend(starts.iter().map(|&start| self.action(start, h)[component])));
+        for h in 0..self.length {
+            let actions = &self.actions[h * self.action + component..];
+            series.extend(starts.iter().map(|&start| actions[start as usize * self.action]));
+        }
         series
     }
 

@@ -69,7 +69,7 @@ impl PhysicalLayer {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::math::random::{Purpose, Stream, normal};
+    use crate::math::random::{Purpose, Stream};
 
     #[test]
     fn only_an_even_number_of_bits_up_to_sixteen_makes_a_symbol() {
@@ -86,9 +86,8 @@ mod tests {
             let levels = 1u32 << (bits / 2);
             let sigma = (f64::from(levels * levels - 1) / 3.0 / 10f64.powf(snr_db / 10.0)).sqrt();
             let errors = (0..symbols).map(|i| {
-                let [a, b, ..] = stream.uniform(pulp::Scalar, bits, i);
                 let sent = stream.index(99, i, levels as usize) as u32;
-                let heard = f64::from(sent) + sigma / 2.0 * f64::from(normal(a, b)[0].1);
+                let heard = f64::from(sent) + sigma / 2.0 * f64::from(stream.normal_at(bits, i));
                 let heard = heard.round().clamp(0.0, f64::from(levels - 1)) as u32;
                 f64::from(((sent ^ (sent >> 1)) ^ (heard ^ (heard >> 1))).count_ones()) / f64::from(bits / 2)
             });

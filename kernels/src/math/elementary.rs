@@ -14,14 +14,6 @@ const SIGN_BIT: u32 = 1 << 31;
 const SINE_SERIES: [f32; 7] =
     [1.0 / 6_227_020_800.0, -1.0 / 39_916_800.0, 1.0 / 362_880.0, -1.0 / 5040.0, 1.0 / 120.0, -1.0 / 6.0, 1.0];
 
-#[inline(always)]
-pub(crate) fn floor<L: Bits>(x: L) -> L {
-    let shift = x.and_bits(SIGN_BIT).or_bits(WHOLE.to_bits());
-    let nearest = x + shift - shift;
-    let below = L::select(x.lt(nearest), nearest + -1.0, nearest);
-    L::select(x.abs().lt(x.constant(WHOLE)), below, x)
-}
-
 /// sin(2π `turns`).
 #[inline(always)]
 pub(crate) fn sin_turns<L: Bits>(turns: L) -> L {
@@ -174,14 +166,7 @@ mod tests {
         assert_eq!([0.0, 1.0, f32::INFINITY].map(|x| at(ln, x)), [f32::NEG_INFINITY, 0.0, f32::INFINITY]);
         assert_eq!([f32::NEG_INFINITY, 0.0, 50.0].map(|x| at(tanh, x)), [-1.0, 0.0, 1.0]);
         assert!([1e7, 3e9, -1e30].iter().all(|&x| at(sin, x).abs() <= 1.0 && at(cos, x).abs() <= 1.0));
-        let functions: [fn(One) -> One; 7] = [floor, sin, cos, exp, ln, tanh, atan_of_fraction];
+        let functions: [fn(One) -> One; 6] = [sin, cos, exp, ln, tanh, atan_of_fraction];
         assert!(functions.iter().all(|&function| at(function, f32::NAN).is_nan()));
-    }
-
-    #[test]
-    fn the_floor_is_exact() {
-        for x in [0.0, 0.49, 0.5, 0.99, 1.0, 1.5, 2.5, 255.999, 8_388_607.5, 8_388_609.0, 2e9f32] {
-            assert_eq!([at(floor, x), at(floor, -x)], [x.floor(), (-x).floor()]);
-        }
     }
 }

@@ -7,7 +7,7 @@ use std::ops::{Index, Range};
 pub(crate) struct LayerId(pub usize);
 
 /// One linear layer: its (outputs, inputs) weights, and then its biases.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Linear {
     pub name: &'static str,
     pub inputs: usize,
@@ -25,7 +25,7 @@ pub(crate) struct Head {
 }
 
 /// Layers whose parameters follow each other.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Layout {
     pub layers: Vec<Linear>,
 }

@@ -189,6 +189,15 @@ impl Network {
         self.add(Operation::StopGradient(input), self.width(input))
     }
 
+    /// For each tensor, the last operator that reads it, or 0 if none does.
+    pub fn last_readers(&self) -> Vec<usize> {
+        let mut readers = vec![0; self.operators.len()];
+        for (index, operator) in self.operators.iter().enumerate() {
+            operator.operands().iter().for_each(|operand| readers[operand.0] = index);
+        }
+        readers
+    }
+
     /// For each tensor, how many of its first columns a gradient from the outputs has to reach.
     pub fn gradient_widths(&self) -> Vec<usize> {
         let mut widths: Vec<usize> = Vec::with_capacity(self.operators.len());

@@ -13,8 +13,6 @@ mod resolve;
 mod reward;
 mod scope;
 mod terms;
-#[cfg(test)]
-mod tests;
 
 use std::sync::{Arc, LazyLock};
 
@@ -123,6 +121,11 @@ impl Plant {
     /// A hash of all that decides its episodes. Comments, spaces, the order of `[let]`, the cost and the metrics don't.
     pub fn dynamics_hash(&self) -> blake3::Hash {
         self.equations.dynamics_hash
+    }
+
+    /// A hash of all that decides its episodes and their `reward`, and so what an agent learns.
+    pub fn reward_hash(&self) -> blake3::Hash {
+        self.equations.reward_hash
     }
 
     /// A hash of all that decides a result, but for the values of parameters.

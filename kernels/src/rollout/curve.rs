@@ -21,7 +21,7 @@ impl Curve {
         let mut blocks = roll_out.run(engine, stop, |block| {
             let is_first = std::ptr::eq(&block.starts[0], &starts[0]);
             Self {
-                nmse: steps.clone().map(|step| block.errors(step, &components).sum()).collect(),
+                nmse: steps.clone().map(|step| block.errors(step, &components).iter().sum()).collect(),
                 drift: steps
                     .clone()
                     .map(|step| block.drift(step).iter().map(|&drift| f64::from(drift)).sum())

@@ -51,7 +51,7 @@ pub(crate) struct WindowBlock<'a> {
     pub starts: &'a [u32],
     /// For each component.
     estimates: Vec<Vec<f32>>,
-    /// The mean σ² over the latent components, if that was asked for.
+    /// The mean σ² over the latent components, if that was asked of a Gaussian model.
     variance: Vec<f32>,
     /// [`LatentMoments::distance`], in a roll-out in latent space.
     drift: Vec<f32>,
@@ -59,9 +59,10 @@ pub(crate) struct WindowBlock<'a> {
 
 impl WindowBlock<'_> {
     fn at<'v>(&self, values: &'v [f32], step: usize) -> &'v [f32] {
-        &values[step * self.starts.len()..][..self.starts.len()]
+        values.chunks(self.starts.len()).nth(step).unwrap_or_default()
     }
 
+    /// Nothing if there is none, as with [`WindowBlock::drift`].
     pub fn variance(&self, step: usize) -> &[f32] {
         self.at(&self.variance, step)
     }
@@ -76,13 +77,19 @@ impl WindowBlock<'_> {
     }
 
     /// Each window's mean squared error over some `components`.
-    pub fn errors(&self, step: usize, components: &[usize]) -> impl Iterator<Item = f64> {
-        let first = step * self.starts.len();
-        (first..).zip(self.starts).map(move |(place, &start)| {
-            let truth = self.windows.obs(start, step);
-            let misses = components.iter().map(|&index| f64::from(self.estimates[index][place] - truth[index]));
-            misses.map(|miss| miss * miss).sum::<f64>() / components.len() as f64
-        })
+    pub fn errors(&self, step: usize, components: &[usize]) -> Vec<f64> {
+        let width = self.windows.obs;
+        let mut sums = vec![0.0; self.starts.len()];
+        for &component in components {
+            let truth = &self.windows.observations[step * width + component..];
+            let estimates = self.at(&self.estimates[component], step);
+            for ((sum, estimate), &start) in sums.iter_mut().zip(estimates).zip(self.starts) {
+                let miss = f64::from(estimate - truth[start as usize * width]);
+                *sum += miss * miss;
+            }
+        }
+        sums.iter_mut().for_each(|sum| *sum /= components.len() as f64);
+        sums
     }
 }
 
@@ -160,8 +167,8 @@ impl<'a> RollOut<'a> {
                 .zip(&program.estimate)
                 .map(|(&first, &record)| series(Some(first), record))
                 .collect(),
-            variance: series(None, program.variance),
-            drift: series(None, program.drift),
+            variance: program.variance.map(|record| series(None, record)).unwrap_or_default(),
+            drift: program.drift.map(|record| series(None, record)).unwrap_or_default(),
         }
     }
 }

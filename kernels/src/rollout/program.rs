@@ -15,8 +15,8 @@ pub(super) struct RollOutProgram {
     /// The estimate before the first step.
     pub first: Vec<Last>,
     pub estimate: Vec<Record>,
-    pub variance: Record,
-    pub drift: Record,
+    pub variance: Option<Record>,
+    pub drift: Option<Record>,
 }
 
 impl RollOutProgram {
@@ -46,7 +46,7 @@ impl RollOutProgram {
                     everywhere,
                     with_variance,
                 );
-                (prediction.state, prediction.variance, zero, forecaster.networks())
+                (prediction.state, with_variance.then_some(prediction.variance), None, forecaster.networks())
             }
             Some((settings, model)) => {
                 let taken = builder.step() - 1.0;
@@ -67,7 +67,7 @@ impl RollOutProgram {
                 let next_latent = next.split_off(estimate.len());
                 State::set_all(&carried, &next_latent);
                 let networks = vec![model.network(Pass::Encode), model.network(Pass::LatentStep)];
-                (next, zero, settings.moments.distance(&next_latent), networks)
+                (next, None, Some(settings.moments.distance(&next_latent)), networks)
             }
         };
         State::set_all(&estimate, &next);
@@ -76,8 +76,8 @@ impl RollOutProgram {
             networks,
             first: first.iter().map(|&value| builder.last(&builder.state(value))).collect(),
             estimate: builder.records(&next),
-            variance: builder.record(variance),
-            drift: builder.record(drift),
+            variance: variance.map(|variance| builder.record(variance)),
+            drift: drift.map(|drift| builder.record(drift)),
             program: builder.finish(),
         }
     }

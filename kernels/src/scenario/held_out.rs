@@ -52,15 +52,18 @@ impl HeldOut {
     /// The set, or why there is none.
     pub fn new(scenario: &Scenario, host: Cpu, context: &Context) -> Result<Result<Self, Status>, Error> {
         let width = scenario.env.states();
-        let mut ranges = vec![Range { low: f64::INFINITY, high: f64::NEG_INFINITY }; width];
+        let mut extremes = vec![[f32::INFINITY, f32::NEG_INFINITY]; width];
         let mut count = 0.0;
         let mut sum = 0.0;
         let mut squares = 0.0;
         let mut recorder = scenario.held_out_recorder(host, context)?;
         let lasting = recorder.take_lasting(scenario.heldout_episodes, scenario.warmup_steps + 1, |episode| {
             for obs in episode.observations.chunks(width) {
-                for (range, &value) in ranges.iter_mut().zip(obs) {
-                    *range = Range { low: range.low.min(value.into()), high: range.high.max(value.into()) };
+                for ([low, high], &value) in extremes.iter_mut().zip(obs) {
+                    if value < *low || value > *high {
+                        *low = low.min(value);
+                        *high = high.max(value);
+                    }
                 }
             }
             for value in episode.observations[scenario.warmup_steps * width..].iter().map(|&value| f64::from(value)) {
@@ -69,9 +72,10 @@ impl HeldOut {
                 squares += value * value;
             }
         })?;
-        let widened = |range: &Range| {
-            let margin = MARGIN * (range.high - range.low);
-            Range { low: range.low - margin, high: range.high + margin }
+        let widened = |extremes: &[f32; 2]| {
+            let [low, high] = extremes.map(f64::from);
+            let margin = MARGIN * (high - low);
+            Range { low: low - margin, high: high + margin }
         };
         Ok(match (lasting, recorder.lost_noise) {
             (None, _) => Err(Status::too_few_episodes("the warm-up", "warmup_steps")),
@@ -80,7 +84,7 @@ impl HeldOut {
                 "the plant's own states stopped being finite in the held-out episodes; check its equations, or stabilise it"
                     .to_owned(),
             )),
-            _ => Ok(Self { obs_var: squares / count - (sum / count) * (sum / count), ranges: ranges.iter().map(widened).collect() }),
+            _ => Ok(Self { obs_var: squares / count - (sum / count) * (sum / count), ranges: extremes.iter().map(widened).collect() }),
         })
     }
 

@@ -2,26 +2,30 @@
 
 use super::reference::{forward, widen};
 use super::{brief_training, cpu, on_every_back_end};
-use crate::closed_loop::{Cell, Extras, Group, Outcome};
+use crate::closed_loop::{Extras, LoopCell, LoopGroup, LoopOutcome};
+use crate::math::stats;
 use crate::*;
 
 on_every_back_end! {
     the_known_values_hold,
     the_metrics_are_those_of_the_traces,
-    links_that_never_deliver_are_flown_like_any_other,
+    links_that_never_deliver_are_simulated_like_any_other,
     cells_that_cannot_be_measured_say_why,
 }
 
-fn cell(episodes: usize, estimator: Estimator, period: usize) -> Cell {
-    Cell { episodes, estimator, link: Link { policy: Policy::periodic(period), ..Link::PERFECT }, forecast: false }
+fn cell(episodes: usize, estimator: Estimator, period: usize) -> LoopCell {
+    LoopCell { episodes, estimator, link: Link { policy: Policy::periodic(period), ..Link::PERFECT }, forecast: false }
 }
 
-fn fly(engine: &dyn Engine, group: Group) -> Vec<Outcome> {
-    engine.closed_loop(&[group], &Control::none()).unwrap().remove(0)
+fn simulate(engine: &Engine, group: LoopGroup) -> Vec<LoopOutcome> {
+    engine.closed_loop(&[group], &Context::default()).unwrap().remove(0)
 }
 
 fn in_weather(noise_std: f64, wind_amp: f64) -> Scenario {
-    Scenario { env: Env::Uav(Uav { noise_std, wind_amp, ..Uav::default() }), ..Scenario::default() }
+    Scenario {
+        env: Env::built_in("uav").with("noise_std", noise_std).with("wind_amp", wind_amp),
+        ..Scenario::default()
+    }
 }
 
 #[track_caller]
@@ -30,8 +34,9 @@ fn assert_near(value: Option<f64>, expected: f64, tolerance: f64) {
 }
 
 /// The figures come from a float64 simulation with other random numbers.
-fn the_known_values_hold(engine: &dyn Engine) {
-    let one = |scenario, cell| fly(engine, Group { scenario, cells: &[cell], ..Group::default() })[0].metrics;
+fn the_known_values_hold(engine: &Engine) {
+    let one =
+        |scenario, cell| simulate(engine, LoopGroup { scenario, cells: &[cell], ..LoopGroup::default() })[0].metrics;
     let calm = one(in_weather(0.0, 0.0), cell(20, Estimator::Hold, 1));
     assert_near(calm.mean_dist_tail.value, 0.39329, 2e-5);
     assert_eq!((calm.baseline_dist, calm.est_mse.value), (calm.mean_dist_tail.value, Some(0.0)));
@@ -47,24 +52,24 @@ fn the_known_values_hold(engine: &dyn Engine) {
     assert_near(stormy.warmup_escape_rate, 0.610, 0.002 + 3.0 * (0.61 * 0.39 / 1e5f64).sqrt());
 }
 
-/// Each column worked out from its definition, in weather that ends episodes in all three parts of a flight.
-fn the_metrics_are_those_of_the_traces(engine: &dyn Engine) {
+/// Each column worked out from its definition, in weather that ends episodes in all three of their parts.
+fn the_metrics_are_those_of_the_traces(engine: &Engine) {
     let scenario = Scenario { warmup_steps: 60, link_warmup_steps: 40, steps: 50, ..in_weather(0.15, 25.0) };
     let channel = Channel { per: 0.4, burst_len: 3.0, clock: Clock::Attempt };
-    let cells = [Cell {
+    let cells = [LoopCell {
         link: Link { channel, bits: 7, policy: Policy::periodic(2), ..Link::PERFECT },
         ..cell(70, Estimator::Physics, 1)
     }];
-    let group = Group {
+    let group = LoopGroup {
         scenario,
         cells: &cells,
         extras: Extras { episodes: true, by_age: true, envelope: false },
-        ..Group::default()
+        ..LoopGroup::default()
     };
-    let Outcome { metrics, episodes, by_age, .. } = fly(engine, group).remove(0);
+    let LoopOutcome { metrics, episodes, by_age, .. } = simulate(engine, group.clone()).remove(0);
 
     let traces: Vec<_> =
-        (0..70).filter_map(|episode| cpu().trace(&group, episode, &Control::none()).unwrap().ok()).collect();
+        (0..70).filter_map(|episode| cpu().trace(&group, episode, &Context::default()).unwrap().ok()).collect();
     let scored: Vec<&[_]> =
         traces.iter().filter_map(|trace| trace.get(40..)).filter(|steps| !steps.is_empty()).collect();
     let escapes = traces.iter().filter(|trace| trace[trace.len() - 1].dist > 25.0).count();
@@ -110,7 +115,7 @@ fn the_metrics_are_those_of_the_traces(engine: &dyn Engine) {
     close(Some(by_age.iter().map(|row| row.share * row.est_mse).sum()), mean(&error));
 }
 
-fn links_that_never_deliver_are_flown_like_any_other(engine: &dyn Engine) {
+fn links_that_never_deliver_are_simulated_like_any_other(engine: &Engine) {
     let base = cell(5, Estimator::Physics, 1);
     let lost = Link { channel: Channel { per: 1.0, ..base.link.channel }, ..base.link };
     let cells = [
@@ -119,12 +124,12 @@ fn links_that_never_deliver_are_flown_like_any_other(engine: &dyn Engine) {
         Link { delay: 31, ..base.link },
         cell(5, Estimator::Physics, 31).link,
     ];
-    let cells = cells.map(|link| Cell { link, ..base });
-    let outcomes = fly(
+    let cells = cells.map(|link| LoopCell { link, ..base });
+    let outcomes = simulate(
         engine,
-        Group { scenario: Scenario { steps: 30, ..Scenario::default() }, cells: &cells, ..Group::default() },
+        LoopGroup { scenario: Scenario { steps: 30, ..Scenario::default() }, cells: &cells, ..LoopGroup::default() },
     );
-    for Outcome { status, metrics, .. } in &outcomes {
+    for LoopOutcome { status, metrics, .. } in &outcomes {
         assert_eq!((status, metrics.delivery_rate, metrics.quant_mse), (&Status::Ok, Some(0.0), None));
         assert_eq!((metrics.mean_age.value, metrics.max_age), (Some(15.5), Some(30)));
         assert_near(metrics.est_mse.value, outcomes[0].metrics.est_mse.value.unwrap(), 1e-6);
@@ -132,13 +137,17 @@ fn links_that_never_deliver_are_flown_like_any_other(engine: &dyn Engine) {
     assert_eq!((outcomes[0].metrics.stationary_age, outcomes[1].metrics.stationary_age), (None, None));
 }
 
-fn cells_that_cannot_be_measured_say_why(engine: &dyn Engine) {
-    let (base, scenario) = (cell(8, Estimator::Model, 4), Scenario { steps: 30, ..Scenario::default() });
+fn cells_that_cannot_be_measured_say_why(engine: &Engine) {
+    let base = cell(8, Estimator::Model, 4);
+    let scenario = Scenario { steps: 30, ..Scenario::default() };
     let mut exploding = Model::initial(brief_training().shape(), 0);
-    exploding.parameters.iter_mut().for_each(|value| *value *= 1e4);
+    exploding.parameters = exploding.parameters.iter().map(|value| value * 1e4).collect();
     let impossible = Link { channel: Channel { per: 0.9, burst_len: 2.0, clock: Clock::Step }, ..base.link };
-    let cells = [base, Cell { link: impossible, ..base }, cell(8, Estimator::Model, 1)];
-    let outcomes = fly(engine, Group { scenario, model: Some(&exploding), cells: &cells, ..Group::default() });
+    let cells = [base, LoopCell { link: impossible, ..base }, cell(8, Estimator::Model, 1)];
+    let outcomes = simulate(
+        engine,
+        LoopGroup { scenario: scenario.clone(), model: Some(&exploding), cells: &cells, ..LoopGroup::default() },
+    );
     let metrics = outcomes[0].metrics;
     assert!(matches!(outcomes[0].status, Status::Diverged(_)) && matches!(outcomes[1].status, Status::Infeasible(_)));
     assert_eq!(
@@ -147,12 +156,13 @@ fn cells_that_cannot_be_measured_say_why(engine: &dyn Engine) {
     );
     assert_eq!(outcomes[2].status, Status::Ok, "a model that is never asked does no harm");
 
-    let one = |scenario, cell| fly(engine, Group { scenario, cells: &[cell], ..Group::default() }).remove(0);
+    let one =
+        |scenario, cell| simulate(engine, LoopGroup { scenario, cells: &[cell], ..LoopGroup::default() }).remove(0);
     let swept_away =
         one(Scenario { heldout_episodes: 1, warmup_steps: 2000, ..in_weather(50.0, 0.0) }, cell(8, Estimator::Hold, 1));
     assert!(matches!(swept_away.status, Status::NoSurvivors(_)));
     assert_eq!((swept_away.metrics.warmup_escape_rate, swept_away.metrics.escape_rate.value), (Some(1.0), None));
-    let lost_early = one(Scenario { link_warmup_steps: 300, ..scenario }, cell(8, Estimator::Hold, 1000));
+    let lost_early = one(Scenario { link_warmup_steps: 300, ..scenario.clone() }, cell(8, Estimator::Hold, 1000));
     assert!(matches!(lost_early.status, Status::NoSurvivors(_)));
     assert_eq!((lost_early.metrics.warmup_escape_rate, lost_early.metrics.escape_rate.value), (Some(0.0), Some(1.0)));
     assert_eq!(one(scenario, cell(1, Estimator::Hold, 2)).metrics.est_mse.se, None);
@@ -162,8 +172,9 @@ fn cells_that_cannot_be_measured_say_why(engine: &dyn Engine) {
 fn between_packets_the_estimate_is_the_models_prediction() {
     let shape = Shape::new(&Scenario::default().env, ModelKind::Mlp, 50, 7);
     let (model, cells) = (Model::initial(shape, 3), [cell(1, Estimator::Model, 3)]);
-    let group = Group { model: Some(&model), cells: &cells, ..Group::default() };
-    let (trace, parameters) = (cpu().trace(&group, 21, &Control::none()).unwrap().unwrap(), widen(model.parameters()));
+    let group = LoopGroup { model: Some(&model), cells: &cells, ..LoopGroup::default() };
+    let (trace, parameters) =
+        (cpu().trace(&group, 21, &Context::default()).unwrap().unwrap(), widen(model.parameters()));
     for [before, step] in trace.windows(2).map(|pair| [&pair[0], &pair[1]]) {
         let latent = forward(shape, &parameters, 0, &widen(&before.estimate)).output;
         let moved = forward(shape, &parameters, 1, &[latent, widen(&step.action)].concat()).output;

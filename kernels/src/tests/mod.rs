@@ -1,20 +1,23 @@
 //! The same test bodies for every back end, and those that only the CPU back end can promise.
 
 mod closed_loop;
+mod equations;
 mod peers;
+mod plant_files;
+mod programs;
 pub(crate) mod reference;
 mod same_bits;
 mod sharing;
 mod training;
 
 use crate::agreement::{Check, Pair};
-use crate::{CpuEngine, Engine, Error, InstructionSet, Training};
+use crate::{Engine, Error, InstructionSet, Training};
 
-fn cpu() -> CpuEngine {
-    CpuEngine::new(InstructionSet::best())
+fn cpu() -> Engine {
+    Engine::cpu(InstructionSet::best())
 }
 
-fn agrees(engine: &dyn Engine, checks: impl Fn(&Pair) -> Result<Vec<Check>, Error>) {
+fn agrees(engine: &Engine, checks: impl Fn(&Pair) -> Result<Vec<Check>, Error>) {
     let checks = checks(&Pair { engine, reference: &cpu() }).unwrap();
     println!("{checks:#?}");
     assert!(checks.iter().all(Check::passed));
@@ -56,7 +59,7 @@ fn brief_training() -> Training {
 
 #[test]
 fn the_slowest_instruction_set_agrees_in_every_check() {
-    let engine = CpuEngine::new(InstructionSet::available().pop().unwrap());
+    let engine = Engine::cpu(InstructionSet::available().pop().unwrap());
     agrees(&engine, |pair| {
         let checks = [pair.updates()?, pair.cells_without_a_model()?, pair.cells_with_a_model()?].concat();
         Ok(checks.into_iter().map(|check| Check { limit: 0.0, ..check }).collect())
@@ -66,10 +69,17 @@ fn the_slowest_instruction_set_agrees_in_every_check() {
 #[cfg(feature = "torch")]
 mod torch {
     use super::*;
-    use crate::TorchEngine;
+    use crate::backend::torch::Torch;
 
-    pub fn engine() -> TorchEngine {
-        TorchEngine::on_cpu(InstructionSet::best()).unwrap()
+    pub fn engine() -> Engine {
+        with_limit(usize::MAX)
+    }
+
+    /// Batches of over `limit` lanes or rows run out of memory.
+    fn with_limit(limit: usize) -> Engine {
+        let mut torch = Torch::on_cpu(InstructionSet::best()).unwrap();
+        torch.pretended_limit = limit;
+        Engine::new(InstructionSet::best(), torch)
     }
 
     #[test]
@@ -100,12 +110,10 @@ mod torch {
 
     #[test]
     fn batches_that_do_not_fit_are_halved() {
-        let mut engine = engine();
-        engine.pretended_limit = 300;
-        agrees(&engine, |pair| pair.updates());
-        engine.pretended_limit = 100;
+        agrees(&with_limit(300), |pair| pair.updates());
+        let engine = with_limit(100);
         agrees(&engine, |pair| pair.cells_with_a_model());
-        let results = engine.train(vec![brief_training().into()], &crate::Control::none());
+        let results = engine.train(&[brief_training().into()], &Default::default(), &Default::default());
         assert!(matches!(results[..], [Err(Error::OutOfMemory(_))]), "one model cannot be halved");
     }
 }

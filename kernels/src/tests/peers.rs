@@ -1,8 +1,10 @@
 //! Plants and statistics against the answers of other programs, which fixtures/make.py has recorded.
 
-use crate::math::simd::F32s;
-use crate::plant::Plant;
-use crate::{CartPole, Pendulum, stats};
+use crate::backend::cpu::Cpu;
+use crate::episodes::SingleSteps;
+use crate::math::random::{Purpose, Stream};
+use crate::math::stats;
+use crate::{Env, InstructionSet};
 
 fn cases<const N: usize>(fixture: &str) -> Vec<[Vec<f64>; N]> {
     let list = |text: &str| text.split_whitespace().map(|number| number.parse().unwrap()).collect();
@@ -13,30 +15,31 @@ fn cases<const N: usize>(fixture: &str) -> Vec<[Vec<f64>; N]> {
 }
 
 /// Gives the number of steps that ended their episode.
-fn assert_steps<P: Plant>(fixture: &str) -> usize {
-    let narrow = |values: &[f64]| values.iter().map(|&value| value as f32).collect::<Vec<_>>();
-    let ends = |[obs, action, expected, rest]: &[Vec<f64>; 4]| {
-        let (obs, action) = (narrow(obs), narrow(action));
-        let lanes: P::Obs<_> = F32s::gather(pulp::Scalar, std::iter::once(&obs[..]));
-        let next = P::predict(&lanes, &F32s::gather(pulp::Scalar, std::iter::once(&action[..])));
-        let found: Vec<f32> = F32s::lane_of(next.as_ref(), 0).collect();
+fn assert_steps(name: &str, fixture: &str) -> usize {
+    let env = Env::built_in(name);
+    let mut plant =
+        SingleSteps::new(Cpu(InstructionSet::best()), &env, Stream { seed: 0, purpose: Purpose::Evaluation });
+    let mut ends = |[obs, action, expected, rest]: &[Vec<f64>; 4]| {
+        let [obs, action] = [obs, action].map(|values| values.iter().map(|&value| value as f32).collect::<Vec<_>>());
+        let step = plant.step(0, 1, &obs, &action);
+        let found = &step.next;
         let agrees = found.iter().zip(expected).all(|(&found, expected)| (f64::from(found) - expected).abs() < 1e-5);
         assert!(agrees, "from {obs:?} under {action:?}: {found:?} is not {expected:?}");
-        assert!((P::reward(&obs, &action, &found) - rest[0]).abs() < 1e-5, "the reward at {obs:?}");
-        assert_eq!(P::ended(&next).any(), rest[1] == 1.0, "the end at {found:?}");
-        rest[1] == 1.0
+        assert!((plant.reward(&step) - rest[0]).abs() < 1e-5, "the reward at {obs:?}");
+        assert_eq!(step.ended, rest[1] == 1.0, "the end at {found:?}");
+        step.ended
     };
     cases(fixture).iter().filter(|case| ends(case)).count()
 }
 
 #[test]
 fn the_pendulum_steps_like_gymnasiums() {
-    assert_eq!(assert_steps::<Pendulum>(include_str!("../../fixtures/pendulum.txt")), 0);
+    assert_eq!(assert_steps("pendulum", include_str!("../../fixtures/pendulum.txt")), 0);
 }
 
 #[test]
 fn the_cart_and_pole_steps_and_falls_like_gymnasiums() {
-    assert!(assert_steps::<CartPole>(include_str!("../../fixtures/cartpole.txt")) >= 5);
+    assert!(assert_steps("cartpole", include_str!("../../fixtures/cartpole.txt")) >= 5);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! The model, its loss and Adam as they are defined: plain f64, one row at a time.
 
-use crate::model::{Linear, ModelKind, Shape};
+use crate::model::{ModelKind, Shape};
+use crate::network::Linear;
 
 pub(crate) fn linear(layer: &Linear, parameters: &[f64], input: &[f64]) -> Vec<f64> {
     let rows = parameters[layer.weights()].chunks(layer.inputs).zip(&parameters[layer.biases()]);
@@ -36,7 +37,7 @@ pub(crate) struct Pass {
 
 /// Network 0 is the encoder, 1 the transition and 2 the decoder.
 pub(crate) fn forward(shape: Shape, parameters: &[f64], network: usize, input: &[f64]) -> Pass {
-    let layers = shape.layers()[3 * network..][..3].to_vec();
+    let layers = shape.layout().layers[3 * network..][..3].to_vec();
     let (mut inputs, mut sums) = (vec![input.to_vec()], Vec::new());
     for layer in &layers[..2] {
         sums.push(linear(layer, parameters, &inputs[sums.len()]));

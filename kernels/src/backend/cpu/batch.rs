@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::forward::{Inference, PackedNetwork};
-use super::interpreter::{BLOCK_LANES, Block, Bytecode, CallSite, STRIP_LANES, STRIPS, StepContext};
+use super::interpreter::{BLOCK_LANES, Block, Bytecode, CallSite, Line, STRIP_LANES, STRIPS, StepContext};
 use crate::Error;
 use crate::backend::{EpisodeSet, Results, Sink, Stop};
 use crate::math::simd::InstructionSet;
@@ -46,6 +46,13 @@ struct Occupied<'a> {
     context: StepContext<'a>,
     /// A bit for each lane that holds an episode, and none once all of those have ended.
     lanes: u64,
+}
+
+/// What one strip of a register is fed at each of some steps.
+struct Feed<'f> {
+    register: usize,
+    place: usize,
+    steps: &'f [Line],
 }
 
 /// Some of a block's lanes, as consecutive rows of a network's input.
@@ -109,14 +116,21 @@ impl<'a> Batch<'a> {
         self.blocks.iter().all(|block| block.lanes == 0)
     }
 
-    /// Takes `steps`. `feed` is given a feed, a step and a strip's episodes, and fills in the strip's lanes.
-    pub fn advance(
+    /// Takes `steps`. `feed` gives the lanes of one feed at each of them, for the strip at a place in the batch.
+    pub fn advance<'f>(
         &mut self,
         steps: Range<usize>,
         unrecorded_steps: usize,
         stop: Stop,
-        feed: impl Fn(usize, usize, &Range<usize>, &mut [f32; STRIP_LANES]),
+        feed: impl Fn(usize, usize) -> &'f [Line],
     ) -> Result<(), Error> {
+        let feeds = self.blocks.iter().enumerate().map(|(block, occupied)| {
+            let places = (0..occupied.strips.len()).flat_map(|place| self.feeds.iter().map(move |&feed| (place, feed)));
+            places
+                .map(|(place, (index, register))| Feed { register, place, steps: feed(block * STRIPS + place, index) })
+                .collect()
+        });
+        let feeds: Vec<Vec<Feed>> = feeds.collect();
         let Executable { instruction_set, code, .. } = self.executable;
         // Without calls, a block takes all the steps before the next one begins.
         let together = if self.executable.has_calls() { self.blocks.len() } else { 1 };
@@ -125,9 +139,14 @@ impl<'a> Batch<'a> {
             for step in steps.clone() {
                 stop.check()?;
                 for (index, phase) in code.phases.iter().enumerate() {
-                    for occupied in self.blocks[blocks.clone()].iter_mut().filter(|block| block.lanes != 0) {
+                    let fed = self.blocks[blocks.clone()].iter_mut().zip(&feeds[blocks.clone()]);
+                    for (occupied, feeds) in fed.filter(|(occupied, _)| occupied.lanes != 0) {
                         if index == 0 {
-                            occupied.begin_step(step, step > unrecorded_steps, &self.feeds, &feed);
+                            occupied.context.step = step;
+                            occupied.context.recording = step > unrecorded_steps;
+                            for feed in feeds {
+                                occupied.block.registers[feed.register].0[feed.place] = feed.steps[step - steps.start];
+                            }
                         }
                         code.run_phase(*instruction_set, index, &mut occupied.block, &occupied.context);
                     }
@@ -196,10 +215,9 @@ impl<'a> Batch<'a> {
         self.blocks.iter_mut().for_each(|occupied| occupied.block.clear_records());
     }
 
-    /// What the strip at `place` has recorded at one of the steps since the records were cleared.
-    #[inline(always)]
-    pub fn recorded(&self, place: usize, record: usize, step: usize) -> &[f32; STRIP_LANES] {
-        &self.blocks[place / STRIPS].block.records[record][place % STRIPS][step]
+    /// What the strip at `place` has recorded at each step since the records were cleared.
+    pub fn recorded(&self, place: usize, record: usize) -> &[Line] {
+        &self.blocks[place / STRIPS].block.records[record][place % STRIPS]
     }
 
     /// Hands each strip's results to `sink`.
@@ -211,7 +229,7 @@ impl<'a> Batch<'a> {
                     let number = move |&value: &f32| if is_condition { f32::from(value.to_bits() != 0) } else { value };
                     block.registers[register].0[place][..used].iter().map(number)
                 };
-                let record = |strips: &mut Vec<Vec<[f32; STRIP_LANES]>>| match std::mem::take(&mut strips[place]) {
+                let record = |strips: &mut Vec<Vec<Line>>| match std::mem::take(&mut strips[place]) {
                     steps if used == STRIP_LANES => steps.into_flattened(),
                     steps => steps.iter().map(|lanes| &lanes[..used]).collect::<Vec<_>>().concat(),
                 };
@@ -228,23 +246,6 @@ impl<'a> Batch<'a> {
 }
 
 impl Occupied<'_> {
-    #[inline(always)]
-    fn begin_step(
-        &mut self,
-        step: usize,
-        recording: bool,
-        feeds: &[(usize, usize)],
-        feed: impl Fn(usize, usize, &Range<usize>, &mut [f32; STRIP_LANES]),
-    ) {
-        self.context.step = step;
-        self.context.recording = recording;
-        for (place, strip) in self.strips.iter().enumerate() {
-            for &(index, register) in feeds {
-                feed(index, step, &strip.episodes, &mut self.block.registers[register].0[place]);
-            }
-        }
-    }
-
     /// A bit for each lane that holds an episode, and in which the condition in `register` holds.
     fn lanes_where(&self, register: usize) -> u64 {
         let conditions = self.block.registers[register].lanes().iter().enumerate();

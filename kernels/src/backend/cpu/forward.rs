@@ -20,10 +20,7 @@ pub(super) struct Activations {
 impl Activations {
     /// Room for `rows` rows. The inputs, the outputs and the tensors that `kept` names last through the pass.
     pub fn new(set: InstructionSet, network: &Network, rows: usize, kept: impl Fn(TensorId) -> bool) -> Self {
-        let mut last_read = vec![0; network.operators.len()];
-        for (index, operator) in network.operators.iter().enumerate() {
-            operator.operands().iter().for_each(|operand| last_read[operand.0] = index);
-        }
+        let last_read = network.last_readers();
         let lasts = |tensor| network.inputs.contains(&tensor) || network.outputs.contains(&tensor) || kept(tensor);
         let mut matrices: Vec<Matrix> = Vec::new();
         let mut matrix_of: Vec<usize> = Vec::new();

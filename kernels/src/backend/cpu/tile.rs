@@ -9,9 +9,9 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::batch::{Batch, Executable, Strip};
-use super::interpreter::{BLOCK_LANES, STRIP_LANES, STRIPS};
+use super::interpreter::{BLOCK_LANES, Line, STRIP_LANES, STRIPS};
 use crate::Error;
-use crate::backend::{Job, Sink, Stop, Threads, classes};
+use crate::backend::{EpisodeSet, Job, Sink, Stop, Threads, classes};
 use crate::math::simd::InstructionSet;
 
 /// The lanes of a full tile whose program calls a network. Without one, more lanes share what is common.
@@ -100,32 +100,23 @@ impl<'a> Tiles<'a> {
     fn run(&self, strips: &[Strip], stop: Stop, sink: Sink) -> Result<(), Error> {
         let Job { set, steps, unrecorded_steps, .. } = *self.first;
         let mut own = Batch::new(&self.own, strips, self.recorded_steps());
-        let from_set = |feed: usize, step: usize, episodes: &Range<usize>, lanes: &mut [f32; STRIP_LANES]| {
-            lanes[..episodes.len()]
-                .copy_from_slice(&set.feeds[feed][(step - 1) * set.numbers.len()..][episodes.clone()]);
-        };
-
         let mut distinct: Vec<Strip> = strips.to_vec();
         distinct.sort_by_key(|strip| (strip.episodes.start, std::cmp::Reverse(strip.episodes.end)));
         distinct.dedup_by_key(|strip| strip.episodes.start);
-        let first_strip = distinct[0].episodes.start / STRIP_LANES;
-        let mut places = vec![0; distinct[distinct.len() - 1].episodes.start / STRIP_LANES + 1 - first_strip];
-        for (place, strip) in distinct.iter().enumerate() {
-            places[strip.episodes.start / STRIP_LANES - first_strip] = place;
-        }
+        let place_among_distinct =
+            |strip: &Strip| distinct.partition_point(|other| other.episodes.start < strip.episodes.start);
+        let sources: Vec<usize> = strips.iter().map(place_among_distinct).collect();
         let mut shared = self.shared.as_ref().map(|shared| Batch::new(shared, &distinct, STEPS_AHEAD));
 
         for first in (1..=steps).step_by(STEPS_AHEAD) {
             let ahead = first..(first + STEPS_AHEAD).min(steps + 1);
+            let fed: Vec<Vec<Vec<Line>>> = distinct.iter().map(|strip| feeds(set, strip, ahead.clone())).collect();
             match &mut shared {
-                None => own.advance(ahead, unrecorded_steps, stop, from_set)?,
+                None => own.advance(ahead, unrecorded_steps, stop, |place, feed| &fed[sources[place]][feed])?,
                 Some(shared) => {
                     shared.clear_records();
-                    shared.advance(ahead.clone(), 0, stop, from_set)?;
-                    own.advance(ahead, unrecorded_steps, stop, |feed, step, episodes, lanes| {
-                        *lanes =
-                            *shared.recorded(places[episodes.start / STRIP_LANES - first_strip], feed, step - first);
-                    })?;
+                    shared.advance(ahead.clone(), 0, stop, |place, feed| &fed[place][feed])?;
+                    own.advance(ahead, unrecorded_steps, stop, |place, feed| shared.recorded(sources[place], feed))?;
                 }
             }
             if own.has_ended() {
@@ -135,4 +126,16 @@ impl<'a> Tiles<'a> {
         own.finish(sink);
         Ok(())
     }
+}
+
+/// For each of a set's feeds, a strip's lanes at some steps.
+fn feeds(set: &EpisodeSet, strip: &Strip, steps: Range<usize>) -> Vec<Vec<Line>> {
+    let line = |values: &[f32]| {
+        let mut line = Line::default();
+        line[..strip.episodes.len()].copy_from_slice(&values[strip.episodes.clone()]);
+        line
+    };
+    let of_feed =
+        |feed: &Vec<f32>| feed.chunks(set.numbers.len()).skip(steps.start - 1).take(steps.len()).map(line).collect();
+    set.feeds.iter().map(of_feed).collect()
 }

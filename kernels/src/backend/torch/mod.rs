@@ -1,63 +1,74 @@
-//! The tensor back end, on libtorch's CPU device or a CUDA card.
+//! The torch back end, on libtorch's CPU device or a CUDA card.
 //!
 //! One small network cannot fill a card, so every launch holds many models or many thousands of episodes. Nothing
 //! here draws a random number: all draws and initial weights come from the host, and are the CPU back end's.
 
 mod device;
+mod inputs;
+mod lanes;
+mod network;
+mod run;
 mod trainer;
+mod walker;
 
 use tch::{Device, TchError};
 
 pub use device::Gpu;
 
-use crate::closed_loop::Flights;
-use crate::engine::{Backend, Host};
+use super::cpu::Cpu;
+use super::{Backend, BatchLimits, Job, Member, Sink, Stop, Threads, Trainer};
+use crate::Error;
 use crate::math::simd::InstructionSet;
-use crate::rollout::{Predictions, RollOut};
-use crate::training::{TrainJob, Trained};
-use crate::{Appetite, Control, Error, Hardware};
+use crate::network::Objective;
 
 /// What a default episode takes in a batch. It only sizes the shards.
 const EPISODE_BYTES: f64 = 2e4;
 
-/// The tensor back end. A cell's last digits depend on what it was batched with.
-pub struct TorchEngine {
-    host: Host,
+pub(crate) struct Torch {
+    description: String,
+    limits: BatchLimits,
+    /// What makes the draws.
+    host: Cpu,
     device: Device,
     /// The bytes that one batch may take on the device.
     budget: f64,
     /// Batches of more lanes, or of more rows an update, fail as if the memory had run out.
     #[cfg(test)]
-    pub(crate) pretended_limit: usize,
+    pub pretended_limit: usize,
 }
 
-impl TorchEngine {
-    /// An engine on libtorch's CPU device. `set` is for the host's part of the work.
+impl Torch {
     pub fn on_cpu(set: InstructionSet) -> Result<Self, Error> {
         tch::set_num_threads(1);
-        let appetite = Hardware::TorchOnCpu.appetite();
-        let budget = appetite.bytes.unwrap_or(f64::INFINITY);
-        Self::new(Host::new("torch on the CPU".to_owned(), appetite, set), Device::Cpu, budget)
+        let limits = BatchLimits::TENSORS_ON_CPU;
+        Self::new("torch on the CPU".to_owned(), limits, set, Device::Cpu, limits.bytes.unwrap_or(f64::INFINITY))
     }
 
-    /// An engine on a card. Its calls are sized to half of the memory that is free there now, and to half of the
-    /// `host_bytes` that the process may use beside its libraries.
     pub fn on_gpu(gpu: Gpu, host_bytes: f64, set: InstructionSet) -> Result<Self, Error> {
-        let (card, most) = (gpu.open()?, Hardware::TorchOnGpu.appetite());
+        let card = gpu.open()?;
+        let most = BatchLimits::TENSORS_ON_GPU;
         let budget = card.free_bytes as f64 / 2.0;
-        let appetite = Appetite {
+        let limits = BatchLimits {
             episodes: ((budget / EPISODE_BYTES) as usize).clamp(1024, most.episodes),
             bytes: most.bytes.map(|bytes| bytes.min(budget).min(host_bytes / 2.0)),
             ..most
         };
         let description = format!("torch on cuda:{} ({}, {:.1} GB free)", card.index, card.name, 2e-9 * budget);
-        Self::new(Host::new(description, appetite, set), Device::Cuda(card.index), budget)
+        Self::new(description, limits, set, Device::Cuda(card.index), budget)
     }
 
-    fn new(host: Host, device: Device, budget: f64) -> Result<Self, Error> {
+    fn new(
+        description: String,
+        limits: BatchLimits,
+        set: InstructionSet,
+        device: Device,
+        budget: f64,
+    ) -> Result<Self, Error> {
         device::check_true_f32(device)?;
         Ok(Self {
-            host,
+            description,
+            limits,
+            host: Cpu(set),
             device,
             budget,
             #[cfg(test)]
@@ -77,21 +88,21 @@ impl TorchEngine {
     }
 }
 
-impl Backend for TorchEngine {
-    fn host(&self) -> &Host {
-        &self.host
+impl Backend for Torch {
+    fn describe(&self) -> String {
+        self.description.clone()
     }
 
-    fn train(&self, jobs: Vec<TrainJob>, control: &Control) -> Vec<Result<Trained, Error>> {
-        stack::train(self, jobs, control)
+    fn batch_limits(&self) -> BatchLimits {
+        self.limits
     }
 
-    fn fly(&self, cells: &[&Flights], control: &Control) -> Result<(), Error> {
-        flight::fly(self, cells, control)
+    fn run(&self, jobs: &[Job], threads: Threads, stop: Stop, sink: Sink) -> Result<(), Error> {
+        run::run(self, jobs, threads, stop, sink)
     }
 
-    fn predict(&self, roll_out: &RollOut, control: &Control) -> Result<Predictions, Error> {
-        roll_out::predict(self, roll_out, control)
+    fn trainer(&self, objective: &Objective, members: Vec<Member>) -> Result<Box<dyn Trainer>, Error> {
+        Ok(Box::new(trainer::TorchTrainer::new(self, objective, members)?))
     }
 }
 
@@ -106,32 +117,4 @@ impl From<TchError> for Error {
             Self::Device(message)
         }
     }
-}
-
-/// Does `work` on all of `range`, or, if the memory runs out, on each half in turn, and so on.
-fn halving(
-    range: std::ops::Range<usize>,
-    work: &mut impl FnMut(std::ops::Range<usize>) -> Result<(), Error>,
-) -> Result<(), Error> {
-    match work(range.clone()) {
-        Err(Error::OutOfMemory(_)) if range.len() > 1 => {
-            let middle = range.start + range.len() / 2;
-            halving(range.start..middle, work)?;
-            halving(middle..range.end, work)
-        }
-        done => done,
-    }
-}
-
-/// Sorts `items` into classes of equal keys, keeping their order within each.
-fn classes<T, K: PartialEq>(items: impl IntoIterator<Item = T>, key: impl Fn(&T) -> K) -> Vec<Vec<T>> {
-    let mut classes: Vec<(K, Vec<T>)> = Vec::new();
-    for item in items {
-        let key = key(&item);
-        match classes.iter_mut().find(|(other, _)| *other == key) {
-            Some((_, class)) => class.push(item),
-            None => classes.push((key, vec![item])),
-        }
-    }
-    classes.into_iter().map(|(_, class)| class).collect()
 }

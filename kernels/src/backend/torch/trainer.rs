@@ -1,182 +1,221 @@
-//! Training a stack of models in batched products. Each has its own data, shuffle, clipping and Adam state, and its
-//! own place in its own epoch; the launches of an update are the same for one model as for hundreds.
+//! Training a stack of networks in batched products. Each has its own data, clipping and optimizer state, and the
+//! launches of an update are the same for one network as for hundreds. The backward pass is libtorch's own.
 
 use rayon::prelude::*;
-use tch::{Device, Kind, TchError, Tensor};
+use tch::{Device, Kind, Tensor};
 
+use super::Torch;
 use super::device::{download, upload};
-use super::network::{Networks, row_means};
-use super::{TorchEngine, classes, halving};
-use crate::model::Shape;
-use crate::training::{
-    BETA_1, BETA_2, CLIP_EPSILON, Course, EPSILON, Leg, Stack, TrainJob, Trained, Transitions, drive,
-};
-use crate::{Control, Error};
+use super::network::StackedNetwork;
+use super::walker::TensorFunction;
+use crate::Error;
+use crate::backend::{Dataset, Member, Trainer, UpdateChunk};
+use crate::math::lane::Lane;
+use crate::network::{Adam, AdamState, AdamStep, Objective, Reduction};
+use crate::program::{Elementwise, Value};
 
-/// Rows are validated this many hidden units at a time.
-const VALIDATION_UNITS: usize = 1 << 20;
+/// Rows are validated this many numbers of the widest tensor at a time.
+const VALIDATION_NUMBERS: usize = 1 << 20;
 
-pub(super) fn train(engine: &TorchEngine, jobs: Vec<TrainJob>, control: &Control) -> Vec<Result<Trained, Error>> {
-    let mut results = vec![None; jobs.len()];
-    for class in classes(jobs.iter().enumerate(), |(_, job)| job.training.stack_key()) {
-        let trained = halving(0..class.len(), &mut |range| {
-            let members: Vec<_> = class[range].iter().filter(|(index, _)| results[*index].is_none()).collect();
-            let start =
-                |&&(index, job): &&(usize, &TrainJob)| Course::new(index, job.clone(), engine.host.set, control);
-            let (mut courses, states): (Vec<_>, Vec<_>) =
-                members.par_iter().map(start).collect::<Result<Vec<_>, _>>()?.into_iter().unzip();
-            if courses.is_empty() {
-                return Ok(());
-            }
-            let mut ending = Ok(());
-            for (&(index, _), result) in
-                members.into_iter().zip(drive(&mut Learners::new(engine, &courses, states)?, &mut courses, control))
-            {
-                match result {
-                    Ok(trained) => results[index] = Some(Ok(trained)),
-                    Err(error) => ending = Err(error),
-                }
-            }
-            ending
-        });
-        if let Err(error) = trained {
-            for &(index, _) in &class {
-                results[index].get_or_insert(Err(error.clone()));
-            }
-        }
-    }
-    results.into_iter().flatten().collect()
-}
-
-struct Learners {
-    shape: Shape,
+pub(super) struct TorchTrainer {
+    objective: Objective,
     device: Device,
     /// The rows of the largest batch.
     batch: usize,
-    /// All members' transitions, and the row at which each one's begin.
+    /// All members' data, and the row at which each one's begin.
     data: Tensor,
     first_rows: Vec<usize>,
-    /// The parameters and Adam's two moments, a row for each member.
-    state: [Tensor; 3],
-    /// Views of the parameters that autograd takes for leaves.
-    networks: Networks,
-    grad_clip: Tensor,
-    weight_decay: Tensor,
+    /// A row for each member.
+    state: AdamState<Tensor>,
+    /// With views of the parameters that autograd takes for leaves.
+    network: StackedNetwork,
+    losses: Vec<TensorFunction>,
+    optimizer: TensorFunction,
+    /// For each member: `grad_clip`, `weight_decay` and `epsilon`.
+    settings: Vec<Tensor>,
 }
 
-impl Learners {
-    fn new(engine: &TorchEngine, courses: &[Course], states: Vec<[Vec<f32>; 3]>) -> Result<Self, Error> {
-        let (shape, device, members) = (courses[0].training.shape(), engine.device, courses.len());
-        let batch = courses.iter().map(|course| course.training.batch.min(course.data.len())).max().unwrap_or(1);
-        engine.enter(members * batch)?;
+/// The optimizer's update of the members that are `active`.
+fn optimizer() -> Elementwise {
+    Elementwise::new(11, |builder, inputs| {
+        let &[parameters, mean, square, gradient, norm, grad_clip, weight_decay, epsilon, rate, debias, active] =
+            inputs
+        else {
+            unreachable!("eleven inputs")
+        };
+        let before = AdamState { parameters, mean, square };
+        let step = AdamStep { clip: Adam::clip_in_lanes(grad_clip, norm), weight_decay, epsilon, rate, debias };
+        let after = step.apply(before, gradient);
+        let active = builder.literal(0.0).lt(active);
+        after
+            .each_ref()
+            .into_iter()
+            .zip(before.each_ref())
+            .map(|(&after, &before)| Value::select(active, after, before))
+            .collect()
+    })
+}
+
+impl TorchTrainer {
+    pub fn new(torch: &Torch, objective: &Objective, members: Vec<Member>) -> Result<Self, Error> {
+        let device = torch.device;
+        let count = members.len();
+        let batch = members.iter().map(|member| member.batch).max().unwrap_or(1);
+        torch.enter(count * batch)?;
         let first_rows: Vec<usize> =
-            courses.iter().scan(0, |next, course| Some(std::mem::replace(next, *next + course.data.len()))).collect();
+            members.iter().scan(0, |next, member| Some(std::mem::replace(next, *next + member.data.len()))).collect();
+        let settings = |member: &Member| {
+            let Adam { grad_clip, weight_decay, epsilon } = member.optimizer;
+            [grad_clip, weight_decay, epsilon].map(|setting| setting as f32)
+        };
+        let settings =
+            upload(&members.iter().flat_map(settings).collect::<Vec<_>>(), &[count, 3, 1], device)?.f_unbind(1)?;
+
         // Member by member, so that the host never has a second copy of the whole stack, and keeps no state.
         let empty = |rows: usize, width: usize| Tensor::f_empty([rows as i64, width as i64], (Kind::Float, device));
-        let data = empty(courses.iter().map(|course| course.data.len()).sum(), courses[0].data.width())?;
-        let part = || empty(members, shape.parameters());
-        let state = [part()?, part()?, part()?];
-        for (member, (Course { data: own, .. }, parts)) in courses.iter().zip(states).enumerate() {
-            let rows = data.f_narrow(0, first_rows[member] as i64, own.len() as i64)?;
-            rows.f_view(-1)?.f_copy_(&Tensor::f_from_slice(&own.values)?)?;
-            for (all, part) in state.iter().zip(parts) {
-                all.f_get(member as i64)?.f_copy_(&Tensor::f_from_slice(&part)?)?;
+        let data = empty(members.iter().map(|member| member.data.len()).sum(), members[0].data.width)?;
+        let part = || empty(count, objective.network.layout.parameters());
+        let state = AdamState::from_array([part()?, part()?, part()?]);
+        for (index, member) in members.into_iter().enumerate() {
+            let rows = data.f_narrow(0, first_rows[index] as i64, member.data.len() as i64)?;
+            rows.f_view(-1)?.f_copy_(&Tensor::f_from_slice(&member.data.values)?)?;
+            for (all, own) in state.each_ref().into_iter().zip(member.state.each_ref()) {
+                all.f_get(index as i64)?.f_copy_(&Tensor::f_from_slice(own)?)?;
             }
         }
-        let mut networks = Networks::new(shape, &state[0])?;
-        for tensor in &mut networks.tensors {
+        let mut network = StackedNetwork::new(&objective.network, &state.parameters)?;
+        for tensor in &mut network.parameters {
             *tensor = tensor.f_detach()?.f_set_requires_grad(true)?;
         }
-        let setting = |read: fn(&Course) -> f64| {
-            upload(&courses.iter().map(|course| read(course) as f32).collect::<Vec<_>>(), &[members, 1], device)
-        };
-        let (grad_clip, weight_decay) =
-            (setting(|course| course.training.grad_clip)?, setting(|course| course.training.weight_decay)?);
-        Ok(Self { shape, device, batch, data, first_rows, state, networks, grad_clip, weight_decay })
+        let losses = objective
+            .losses
+            .iter()
+            .map(|loss| TensorFunction::new(&loss.function, device))
+            .collect::<Result<_, _>>()?;
+        let optimizer = TensorFunction::new(&optimizer(), device)?;
+        Ok(Self {
+            objective: objective.clone(),
+            device,
+            batch,
+            data,
+            first_rows,
+            state,
+            network,
+            losses,
+            optimizer,
+            settings,
+        })
     }
 
-    /// One update of all members. `shares` is each row's weight in its member's loss, and `numbers` holds what
-    /// [`Stack::learn`] puts there. Gives the members' losses.
-    fn update(&mut self, rows: &Tensor, shares: &Tensor, numbers: &[Tensor]) -> Result<Tensor, TchError> {
-        let [towards_gradient, towards_square, rate, debias] = numbers else { unreachable!("four numbers an update") };
+    /// One update of all members, and their losses before it. `shares` is each row's weight in its member's loss, and
+    /// `sizes` has each member's rate, debiasing factor, and 1 if it takes part.
+    fn update_once(&mut self, rows: &Tensor, shares: &Tensor, sizes: &[Tensor]) -> Result<Tensor, Error> {
         let batch = self.data.f_index_select(0, rows)?.f_view([self.first_rows.len() as i64, self.batch as i64, -1])?;
-        let losses =
-            row_losses(&self.networks, self.shape, &batch)?.f_mul(shares)?.f_sum_dim_intlist(1, false, Kind::Float)?;
-        let gradients = Tensor::f_run_backward(&[losses.f_sum(Kind::Float)?], &self.networks.tensors, false, false)?;
+        let (losses, predictions) = evaluate(&self.objective, &mut self.network, &mut self.losses, &batch, shares)?;
+        // The gradient of this sum at each prediction is the one that its loss gave.
+        let terms = predictions.iter().map(|(prediction, gradient)| prediction.f_mul(gradient)?.f_sum(Kind::Float));
+        let terms = terms.collect::<Result<Vec<_>, _>>()?;
+        let gradients = Tensor::f_run_backward(&terms, &self.network.parameters, false, false)?;
         let gradients = gradients.into_iter().map(|gradient| gradient.f_flatten(1, 2));
-        let mut gradient = Tensor::f_cat(&gradients.collect::<Result<Vec<_>, _>>()?, 1)?;
+        let gradient = Tensor::f_cat(&gradients.collect::<Result<Vec<_>, _>>()?, 1)?;
 
         let norm = gradient.f_norm_scalaropt_dim(2, [1], true)?;
-        let clip = self.grad_clip.f_div(&norm.f_add_scalar(CLIP_EPSILON)?)?.f_clamp_max(1.0)?;
-        let [parameters, mean, square] = &mut self.state;
-        let gradient = gradient.f_mul_(&clip)?.f_addcmul_(parameters, &self.weight_decay)?;
-        let _ = mean.f_lerp_tensor_(&gradient, towards_gradient)?;
-        let _ = square.f_lerp_tensor_(&gradient.f_square()?, towards_square)?;
-        let scale = square.f_sqrt()?.f_mul_(debias)?.f_add_scalar_(EPSILON)?;
-        let _ = parameters.f_addcmul_(&mean.f_div(&scale)?, rate)?;
-        losses.f_detach()
+        let inputs: Vec<&Tensor> =
+            self.state.each_ref().into_iter().chain([&gradient, &norm]).chain(&self.settings).chain(sizes).collect();
+        for (state, updated) in self.state.each_ref().into_iter().zip(self.optimizer.apply(&inputs)?) {
+            state.shallow_clone().f_copy_(&updated)?;
+        }
+        Ok(losses)
     }
 }
 
-/// The loss of each row of each member.
-fn row_losses(networks: &Networks, shape: Shape, batch: &Tensor) -> Result<Tensor, TchError> {
-    let parts = batch.f_split_with_sizes([shape.obs, shape.action, shape.obs].map(|size| size as i64), 2)?;
-    let target = tch::no_grad(|| networks.encode(&parts[2]))?;
-    let moved = networks.transition(&networks.encode(&parts[0])?, &parts[1])?;
-    let mut latent_loss = moved.mean.f_sub(&target)?.f_square()?;
-    if let Some(log_variance) = moved.log_variance()? {
-        latent_loss = latent_loss.f_div(&log_variance.f_exp()?)?.f_add(&log_variance)?.f_mul_scalar(0.5)?;
+/// Each member's loss on `batch`, and each prediction with the gradient at it.
+fn evaluate(
+    objective: &Objective,
+    network: &mut StackedNetwork,
+    functions: &mut [TensorFunction],
+    batch: &Tensor,
+    shares: &Tensor,
+) -> Result<(Tensor, Vec<(Tensor, Tensor)>), Error> {
+    let output = network.forward(batch)?;
+    let _no_gradient = tch::no_grad_guard();
+    let mut terms = Vec::new();
+    let mut predictions = Vec::new();
+    for (loss, function) in objective.losses.iter().zip(functions) {
+        let shares = shares.f_div_scalar(objective.network.width(loss.target) as f64)?;
+        let operands: Vec<Tensor> =
+            loss.predictions.iter().chain([&loss.target]).map(|&tensor| output(tensor)).collect();
+        let mut results = function.apply(&operands.iter().chain([&shares]).collect::<Vec<_>>())?;
+        let elements = results.remove(0);
+        let elements = if loss.reduction == Reduction::SumOfSquares { elements.f_square()? } else { elements };
+        terms.push(
+            elements
+                .f_mul(&shares)?
+                .f_sum_dim_intlist([1, 2].as_slice(), false, Kind::Double)?
+                .f_mul_scalar(loss.weight)?,
+        );
+        predictions.extend(operands.into_iter().zip(results));
     }
-    row_means(&networks.decode(&moved.mean)?.f_sub(&parts[2])?.f_square()?)?.f_add(&row_means(&latent_loss)?)
+    Ok((Tensor::f_stack(&terms, 0)?.f_sum_dim_intlist(0, false, Kind::Double)?, predictions))
 }
 
-impl Stack for Learners {
-    /// The host sends a whole leg's rows and rates at once, and waits only for its losses.
-    fn learn(&mut self, legs: &[Leg]) -> Result<Vec<Vec<f64>>, Error> {
-        let (members, batch) = (legs.len(), self.batch);
-        let length = legs.iter().map(|leg| leg.updates.len()).max().unwrap_or(0);
+impl Trainer for TorchTrainer {
+    /// The host sends the rows and rates of all the updates at once, and waits only for their losses.
+    fn update(&mut self, chunks: &[UpdateChunk]) -> Result<Vec<Vec<f64>>, Error> {
+        let members = chunks.len();
+        let batch = self.batch;
+        let length = chunks.iter().map(|chunk| chunk.updates.len()).max().unwrap_or(0);
         if length == 0 {
             return Ok(vec![Vec::new(); members]);
         }
-        // A member that has no update, or a short batch, is padded with rows and rates that change nothing.
-        let (mut rows, mut shares) = (vec![0i64; length * members * batch], vec![0f32; length * members * batch]);
-        let mut numbers = vec![0f32; length * 4 * members];
-        let (first_rows, size) = (&self.first_rows, members * batch);
-        let steps = (rows.par_chunks_mut(size), shares.par_chunks_mut(size), numbers.par_chunks_mut(4 * members));
+        // A member that has no update, or a short batch, is padded with rows that count for nothing.
+        let size = members * batch;
+        let mut rows = vec![0i64; length * size];
+        let mut shares = vec![0f32; length * size];
+        let mut sizes = vec![[0f32; 3]; length * members];
+        let first_rows = &self.first_rows;
+        let steps = (rows.par_chunks_mut(size), shares.par_chunks_mut(size), sizes.par_chunks_mut(members));
         // Only a large stack's tables are worth sharing out.
         let least = (1usize << 16).div_ceil(size);
-        steps.into_par_iter().enumerate().with_min_len(least).for_each(|(step, (rows, shares, numbers))| {
-            for (member, leg) in legs.iter().enumerate() {
+        steps.into_par_iter().enumerate().with_min_len(least).for_each(|(step, (rows, shares, sizes))| {
+            for (member, chunk) in chunks.iter().enumerate() {
                 let rows = &mut rows[member * batch..][..batch];
                 rows.fill(first_rows[member] as i64);
-                let Some(update) = leg.updates.get(step) else { continue };
+                let Some(update) = chunk.updates.get(step) else { continue };
                 rows.iter_mut().zip(update.rows).for_each(|(row, &own)| *row += i64::from(own));
                 shares[member * batch..][..update.rows.len()].fill(1.0 / update.rows.len() as f32);
-                let own = [(1.0 - BETA_1) as f32, (1.0 - BETA_2) as f32, -update.rate, update.debias];
-                numbers.iter_mut().skip(member).step_by(members).zip(own).for_each(|(to, number)| *to = number);
+                sizes[member] = [update.size.rate, update.size.debias, 1.0];
             }
         });
-        let rows = upload(&rows, &[length, members * batch], self.device)?;
-        let shares = upload(&shares, &[length, members, batch], self.device)?;
-        let numbers = upload(&numbers, &[length, 4, members, 1], self.device)?;
-        let update = |step| self.update(&rows.f_get(step)?, &shares.f_get(step)?, &numbers.f_get(step)?.f_unbind(0)?);
+        let rows = upload(&rows, &[length, size], self.device)?;
+        let shares = upload(&shares, &[length, members, batch, 1], self.device)?;
+        let sizes = upload(sizes.as_flattened(), &[length, members, 3, 1], self.device)?;
+        let update =
+            |step| self.update_once(&rows.f_get(step)?, &shares.f_get(step)?, &sizes.f_get(step)?.f_unbind(1)?);
         let losses = (0..length as i64).map(update).collect::<Result<Vec<_>, _>>()?;
-        let losses: Vec<f32> = download(&Tensor::f_stack(&losses, 1)?)?;
-        let own = |(leg, losses): (&Leg, &[f32])| losses[..leg.updates.len()].iter().map(|&loss| loss.into()).collect();
-        Ok(legs.iter().zip(losses.chunks(length)).map(own).collect())
+        let losses: Vec<f64> = download(&Tensor::f_stack(&losses, 1)?)?;
+        Ok(chunks
+            .iter()
+            .zip(losses.chunks(length))
+            .map(|(chunk, losses)| losses[..chunk.updates.len()].to_vec())
+            .collect())
     }
 
-    fn loss(&mut self, member: usize, data: &Transitions) -> Result<f64, Error> {
-        let (networks, mut sum) = (Networks::new(self.shape, &self.state[0].f_narrow(0, member as i64, 1)?)?, 0.0);
-        for values in data.values.chunks(VALIDATION_UNITS.div_ceil(self.shape.hidden) * data.width()) {
-            let batch = upload(values, &[1, values.len() / data.width(), data.width()], self.device)?;
-            sum += row_losses(&networks, self.shape, &batch)?.f_sum(Kind::Double)?.f_double_value(&[])?;
+    fn loss(&mut self, member: usize, data: &Dataset) -> Result<f64, Error> {
+        let graph = &self.objective.network;
+        let mut network = StackedNetwork::new(graph, &self.state.parameters.f_narrow(0, member as i64, 1)?)?;
+        let widest = graph.operators.iter().map(|operator| operator.width).max().unwrap_or(1);
+        let share = Tensor::f_scalar_tensor(1.0 / data.len() as f64, (Kind::Float, self.device))?;
+        let mut sum = 0.0;
+        for values in data.values.chunks(VALIDATION_NUMBERS.div_ceil(widest) * data.width) {
+            let batch = upload(values, &[1, values.len() / data.width, data.width], self.device)?;
+            sum += evaluate(&self.objective, &mut network, &mut self.losses, &batch, &share)?.0.f_double_value(&[0])?;
         }
-        Ok(sum / data.len() as f64)
+        Ok(sum)
     }
 
-    fn state(&self, member: usize) -> Result<[Vec<f32>; 3], Error> {
-        let part = |i: usize| download(&self.state[i].f_get(member as i64)?);
-        Ok([part(0)?, part(1)?, part(2)?])
+    fn state(&self, member: usize) -> Result<AdamState<Vec<f32>>, Error> {
+        let [parameters, mean, square] = self.state.each_ref().map(|all| download(&all.f_get(member as i64)?));
+        Ok(AdamState { parameters: parameters?, mean: mean?, square: square? })
     }
 }

@@ -35,6 +35,8 @@ pub(crate) trait Isa: pulp::Simd {
         self.max_f32s(self.min_f32s(values, self.splat_f32s(bound)), self.splat_f32s(-bound))
     }
 
+    fn floor(self, values: Self::f32s) -> Self::f32s;
+
     /// Begins to fetch a value into the cache.
     #[inline(always)]
     fn prefetch(self, _value: &f32) {}
@@ -68,6 +70,11 @@ pub(crate) trait Isa: pulp::Simd {
 }
 
 impl Isa for pulp::Scalar128b {
+    #[inline(always)]
+    fn floor(self, values: Self::f32s) -> Self::f32s {
+        cast(cast::<_, [f32; 4]>(values).map(f32::floor))
+    }
+
     fn for_pairs(self) -> InstructionSet {
         InstructionSet(Token::Portable(self))
     }

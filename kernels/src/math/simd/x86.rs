@@ -3,7 +3,7 @@
 #![allow(unsafe_code, reason = "one instruction is written out")]
 
 use std::arch::asm;
-use std::arch::x86_64::{__m256, __m512i, _MM_HINT_T1};
+use std::arch::x86_64::{__m256, __m512i, _MM_FROUND_FLOOR, _MM_HINT_T1};
 
 use bytemuck::cast;
 use pulp::x86::{V3, V4};
@@ -11,6 +11,11 @@ use pulp::x86::{V3, V4};
 use super::{InstructionSet, Isa, MAX_LANES, Token};
 
 impl Isa for V4 {
+    #[inline(always)]
+    fn floor(self, values: Self::f32s) -> Self::f32s {
+        cast(self.avx512f._mm512_roundscale_ps::<_MM_FROUND_FLOOR>(cast(values)))
+    }
+
     #[inline(always)]
     fn clamp(self, values: Self::f32s, bound: f32) -> Self::f32s {
         // The lesser magnitude, with the sign of the first.
@@ -69,6 +74,11 @@ unsafe fn vpdpwssd(mut sum: __m512i, a: __m512i, b: __m512i) -> __m512i {
 }
 
 impl Isa for V3 {
+    #[inline(always)]
+    fn floor(self, values: Self::f32s) -> Self::f32s {
+        cast(self.avx._mm256_floor_ps(cast(values)))
+    }
+
     #[inline(always)]
     fn prefetch(self, value: &f32) {
         self.sse._mm_prefetch::<_MM_HINT_T1>(std::ptr::from_ref(value).cast());

@@ -34,6 +34,7 @@ pub(super) struct Equations {
     pub roots: Vec<(String, TermId)>,
     pub dynamic_parameters: Vec<usize>,
     pub dynamics_hash: blake3::Hash,
+    pub reward_hash: blake3::Hash,
     pub hash: blake3::Hash,
 }
 
@@ -128,15 +129,23 @@ impl Equations {
         let parameter = |id| if let Term::Parameter(index) = *terms.get(id) { Some(index) } else { None };
         let dynamic_parameters = (0..terms.len()).filter_map(parameter).collect();
 
+        let reward = file
+            .task
+            .reward
+            .as_ref()
+            .map(|formula| Reward::new(formula, |name, span| roots.resolver.resolve_name(formula, name, span)));
+        let reward = reward.transpose()?;
+        let reward_hash = roots.hash(
+            file,
+            &format!("one-hot {one_hot} {}", reward.as_ref().map(Reward::canonical_text).unwrap_or_default()),
+        );
+
         let cost = roots.add_task("cost", &file.task.cost, Viewpoint::Step)?;
         let end_cost = roots.add_task("end_cost", &file.task.end_cost, Viewpoint::Constant)?;
         let distance = roots.add_task("distance", &file.task.distance, Viewpoint::AfterStep)?;
         let saturated = roots.add_task("saturated", &file.task.saturated, Viewpoint::Command)?;
         let noise = roots.add_task("noise", &file.task.noise, Viewpoint::Step)?;
-        let reward = match &file.task.reward {
-            Some(formula) => Some(Reward::new(formula, |name, span| roots.resolver.resolve_name(formula, name, span))?),
-            None => cost.map(Reward::minus_cost),
-        };
+        let reward = reward.or(cost.map(Reward::minus_cost));
         let metrics = file.metrics.iter().map(|metric| (&metric.name, &metric.formula));
         let metrics = roots.add_all("the metric", metrics, Viewpoint::Step)?;
 
@@ -169,6 +178,7 @@ impl Equations {
             roots: roots.roots,
             dynamic_parameters,
             dynamics_hash,
+            reward_hash,
             hash,
         })
     }

@@ -3,6 +3,7 @@
 use super::BLOCK_LANES;
 use super::bytecode::{Bytecode, CallSite, Instruction, Opcode, Phase};
 use super::lower::{Action, Statement, Statements, Variable};
+use super::schedule::schedule;
 use crate::program::Program;
 
 #[derive(Default)]
@@ -56,6 +57,7 @@ impl Registers {
 pub(super) fn allocate(program: &Program, mut statements: Statements) -> Bytecode {
     drop_unread(&mut statements);
     let Statements { variables, inputs, prologue, body, states, delays } = statements;
+    let body = schedule(body, variables);
     let mut registers = Registers { of: vec![None; variables], ..Registers::default() };
 
     // What exists before the step keeps its register for good.

@@ -11,10 +11,13 @@ pub(in crate::backend::cpu) const STRIP_LANES: usize = MAX_LANES;
 pub(in crate::backend::cpu) const STRIPS: usize = 4;
 pub(in crate::backend::cpu) const BLOCK_LANES: usize = STRIPS * STRIP_LANES;
 
+/// One number in each lane of a strip.
+pub(in crate::backend::cpu) type Line = [f32; STRIP_LANES];
+
 /// One number in each lane of a block.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, align(64))]
-pub(in crate::backend::cpu) struct Register(pub [[f32; STRIP_LANES]; STRIPS]);
+pub(in crate::backend::cpu) struct Register(pub [Line; STRIPS]);
 
 impl Register {
     #[inline(always)]
@@ -38,7 +41,7 @@ pub(in crate::backend::cpu) struct Block {
     pub episodes: Register,
     pub sums: Vec<Sums>,
     /// For each record and each strip in use, its lanes at each step.
-    pub records: Vec<Vec<Vec<[f32; STRIP_LANES]>>>,
+    pub records: Vec<Vec<Vec<Line>>>,
     /// Each is a ring, in which the number of the step says where to read and write.
     pub(super) delays: Vec<Vec<Register>>,
 }

@@ -5,6 +5,7 @@ use crate::program::Input;
 
 /// What an instruction does. a, b and c are its operands, and k is its immediate. A condition is all ones or all zeros.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
 pub(super) enum Opcode {
     /// The bit pattern k.
     Splat,
@@ -32,6 +33,10 @@ pub(super) enum Opcode {
     MulThenAdd,
     /// a · k + b, rounded twice.
     ScaleThenAdd,
+    /// (a − b)² + c, rounded three times.
+    SquaredDifferenceThenAdd,
+    /// The smaller of c and the larger of a and b.
+    MaxThenMin,
     /// a · b + c, rounded once.
     MulAdd,
     Abs,

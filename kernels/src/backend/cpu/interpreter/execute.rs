@@ -57,7 +57,6 @@ unsafe fn execute<S: Isa>(simd: S, instructions: &[Instruction], block: &mut Blo
 unsafe fn dispatch<S: Isa>(simd: S, instruction: &Instruction, block: &mut Block, context: &StepContext) {
     let first: *mut f32 = block.registers.as_mut_ptr().cast();
     let immediate = instruction.immediate;
-    let scalar = F32s::splat(simd, f32::from_bits(immediate));
     // SAFETY: each offset is that of a register, which is aligned and has `BLOCK_LANES` numbers. Results may be
     // operands too, so registers are read and written through pointers, a vector or a whole register at a time.
     unsafe {
@@ -94,14 +93,16 @@ unsafe fn dispatch<S: Isa>(simd: S, instruction: &Instruction, block: &mut Block
             Opcode::Or => each!(|a: 1, b: 2| a.or(b)),
             Opcode::Not => each!(|a: 1| a.xor(ones(a))),
             Opcode::Select => each!(|mask: 1, yes: 2, no: 3| yes.xor(no).and(mask).xor(no)),
-            Opcode::Offset => each!(|a: 1| a + scalar),
-            Opcode::Scale => each!(|a: 1| a * scalar),
+            Opcode::Offset => each!(|a: 1| a + f32::from_bits(immediate)),
+            Opcode::Scale => each!(|a: 1| a * f32::from_bits(immediate)),
             Opcode::MulThenAdd => each!(|a: 1, b: 2, c: 3| a * b + c),
-            Opcode::ScaleThenAdd => each!(|a: 1, b: 2| a * scalar + b),
+            Opcode::ScaleThenAdd => each!(|a: 1, b: 2| a * f32::from_bits(immediate) + b),
+            Opcode::SquaredDifferenceThenAdd => each!(|a: 1, b: 2, c: 3| (a - b) * (a - b) + c),
+            Opcode::MaxThenMin => each!(|a: 1, b: 2, c: 3| a.max(b).min(c)),
             Opcode::MulAdd => each!(|a: 1, b: 2, c: 3| a.mul_add(b, c)),
             Opcode::Abs => each!(|a: 1| a.abs()),
             Opcode::Sqrt => each!(|a: 1| a.sqrt()),
-            Opcode::Floor => each!(|a: 1| elementary::floor(a)),
+            Opcode::Floor => each!(|a: 1| F32s(simd, simd.floor(a.1))),
             Opcode::SinTurns => each!(|a: 1| elementary::sin_turns(a)),
             Opcode::Sin => each!(|a: 1| elementary::sin(a)),
             Opcode::Cos => each!(|a: 1| elementary::cos(a)),

@@ -223,10 +223,16 @@ impl<'a> Lowering<'a> {
         for (first, second) in either_order {
             match (operation, self.absorbed(first)) {
                 (Binary::Add, Some(Node::Binary(Binary::Mul, x, y))) => {
-                    return match self.with_scalar(x, y) {
-                        Some((other, factor)) => (Opcode::ScaleThenAdd, factor.to_bits(), vec![other, second]),
-                        None => (Opcode::MulThenAdd, 0, vec![x, y, second]),
+                    return match (self.with_scalar(x, y), self.program.nodes[x.index()]) {
+                        (Some((other, factor)), _) => (Opcode::ScaleThenAdd, factor.to_bits(), vec![other, second]),
+                        (_, Node::Binary(Binary::Sub, p, q)) if x == y && self.reads[x.index()] == 2 => {
+                            (Opcode::SquaredDifferenceThenAdd, 0, vec![p, q, second])
+                        }
+                        _ => (Opcode::MulThenAdd, 0, vec![x, y, second]),
                     };
+                }
+                (Binary::Min, Some(Node::Binary(Binary::Max, x, y))) if first == a => {
+                    return (Opcode::MaxThenMin, 0, vec![x, y, b]);
                 }
                 (Binary::Sub, Some(Node::Binary(Binary::Mul, x, y))) if first == b => {
                     if let Some((other, factor)) = self.with_scalar(x, y) {

@@ -9,9 +9,10 @@ mod bytecode;
 mod evaluator;
 mod execute;
 mod lower;
+mod schedule;
 
 use block::Register;
-pub(super) use block::{BLOCK_LANES, Block, STRIP_LANES, STRIPS};
+pub(super) use block::{BLOCK_LANES, Block, Line, STRIP_LANES, STRIPS};
 pub(super) use bytecode::{Bytecode, CallSite};
 pub(crate) use evaluator::Evaluator;
 pub(super) use execute::StepContext;
