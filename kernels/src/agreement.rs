@@ -284,9 +284,10 @@ impl Pair<'_> {
         ])
     }
 
-    /// The losses that a short training ends on.
+    /// The losses that a short training ends on. Rounding alone moves one seed's log loss by a standard deviation of
+    /// about 0.1, so the limit is three standard errors of the mean over forty seeds.
     pub fn early_loss(&self, training: Training) -> Result<Vec<Check>, Error> {
-        self.losses(&[training], 0.05)
+        self.losses(&(0..40).map(|seed| Training { seed, ..training.clone() }).collect::<Vec<_>>(), 0.05)
     }
 
     /// The losses that default trainings end on. Rounding alone sends two of them down paths whose log losses differ by

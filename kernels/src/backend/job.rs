@@ -66,7 +66,12 @@ impl Results {
     }
 
     pub fn last(&self, last: Last, lane: usize) -> f32 {
-        self.lasts[last.0 * self.lanes() + lane]
+        self.last_row(last)[lane]
+    }
+
+    /// A state's last value in each lane.
+    pub fn last_row(&self, last: Last) -> &[f32] {
+        &self.lasts[last.0 * self.lanes()..][..self.lanes()]
     }
 
     /// Whether a condition held at the end.
@@ -79,9 +84,9 @@ impl Results {
         &self.records[record.0]
     }
 
-    /// A record's value in one lane, at one of the recorded steps, counted from 0.
+    /// A record's value in each lane, at one of the recorded steps, counted from 0.
     #[inline]
-    pub fn at(&self, record: Record, step: usize, lane: usize) -> f32 {
-        self.records[record.0][step * self.lanes() + lane]
+    pub fn row(&self, record: Record, step: usize) -> &[f32] {
+        &self.records[record.0][step * self.lanes()..][..self.lanes()]
     }
 }

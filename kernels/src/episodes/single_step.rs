@@ -32,7 +32,8 @@ impl<'a> SingleSteps<'a> {
         let inputs = for_step.inputs(Input::Feed, 0..1 + env.states() + env.inputs());
         let (state, input) = inputs[1..].split_at(env.states());
         let noise = Noise { purpose, position: inputs[0] };
-        let transition = Dynamics { builder: &for_step, plant: &env.plant }.step(state, input, Some(noise));
+        let dynamics = Dynamics { builder: &for_step, plant: &env.plant };
+        let transition = dynamics.step(state, &dynamics.limited(input), Some(noise));
         let facts = vec![transition.ended().to_number(), transition.noise_level()];
         let step = Elementwise::of(&for_step, &[facts, transition.next.clone(), transition.reward_operands()].concat());
         let evaluator = |function| Evaluator::new(host.0, function, &env.constants(), seed);
@@ -43,7 +44,7 @@ impl<'a> SingleSteps<'a> {
         self.start.evaluate(episode, [0.0]).collect()
     }
 
-    /// A step with the draws that `episode` has at `position`.
+    /// A step with the draws that `episode` has at `position`. The input is held within its limits.
     pub fn step(&mut self, episode: u32, position: usize, state: &[f32], input: &[f32]) -> SingleStep {
         let mut outputs =
             self.step.evaluate(episode, [position as f32].into_iter().chain(state.iter().chain(input).copied()));

@@ -105,7 +105,8 @@ impl<'b> Dynamics<'b> {
         self.limited(&ranges.as_chunks().0.iter().enumerate().map(draw).collect::<Vec<_>>())
     }
 
-    fn limited(self, input: &[Value<'b>]) -> Vec<Value<'b>> {
+    /// An input as the actuator applies it: within its limits.
+    pub fn limited(self, input: &[Value<'b>]) -> Vec<Value<'b>> {
         let scope = self.scope(&[], &[], None);
         let limit = |(&value, limits): (&Value<'b>, &Option<[TermId; 2]>)| match limits {
             // In this order a NaN stays one.

@@ -138,6 +138,11 @@ impl Plant {
         self.equations.dynamic_parameters.contains(&index)
     }
 
+    /// Whether its episodes or their `reward` depend on the parameter at `index`.
+    pub fn reward_read(&self, index: usize) -> bool {
+        self.equations.reward_parameters.contains(&index)
+    }
+
     /// About how many operations a step takes, for estimates of cost.
     pub(crate) fn size(&self) -> usize {
         self.equations.terms.len()

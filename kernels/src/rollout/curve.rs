@@ -22,10 +22,7 @@ impl Curve {
             let is_first = std::ptr::eq(&block.starts[0], &starts[0]);
             Self {
                 nmse: steps.clone().map(|step| block.errors(step, &components).iter().sum()).collect(),
-                drift: steps
-                    .clone()
-                    .map(|step| block.drift(step).iter().map(|&drift| f64::from(drift)).sum())
-                    .collect(),
+                drift: steps.clone().map(|step| block.drifts(step).map(f64::from).sum()).collect(),
                 example: steps.clone().filter(|_| is_first).map(|step| block.first_estimate(step)).collect(),
             }
         })?;

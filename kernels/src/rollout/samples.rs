@@ -18,18 +18,22 @@ impl Samples {
         let steps = roll_out.windows.length;
         let all: Vec<usize> = (0..roll_out.env.states()).collect();
         let components = [&all, &roll_out.env.plant.position];
-        let empty = || vec![Vec::new(); steps];
-        let mut samples = Self { uncertainty: empty(), errors: [empty(), empty()] };
-        for block in (RollOut { with_variance: true, ..roll_out }).run(engine, stop, |block| block)? {
+        let blocks = RollOut { with_variance: true, ..roll_out }.run(engine, stop, |block| {
             // In f32, as the receiver adds it up.
             let mut squared = vec![0.0f32; block.starts.len()];
-            for step in 1..=steps {
-                squared.iter_mut().zip(block.variance(step)).for_each(|(sum, term)| *sum += term);
-                samples.uncertainty[step - 1].extend(squared.iter().map(|sum| f64::from(sum.sqrt())));
-                for (errors, components) in samples.errors.iter_mut().zip(components) {
-                    errors[step - 1].extend(block.errors(step, components));
-                }
-            }
+            let uncertainty = |step| {
+                squared.iter_mut().zip(block.variances(step)).for_each(|(sum, term)| *sum += term);
+                squared.iter().map(|sum| f64::from(sum.sqrt())).collect()
+            };
+            let errors = components.map(|components| (1..=steps).map(|step| block.errors(step, components)).collect());
+            Self { uncertainty: (1..=steps).map(uncertainty).collect(), errors }
+        })?;
+        let empty = || vec![Vec::new(); steps];
+        let mut samples = Self { uncertainty: empty(), errors: [empty(), empty()] };
+        for block in blocks {
+            let all = samples.uncertainty.iter_mut().chain(samples.errors.iter_mut().flatten());
+            all.zip(block.uncertainty.into_iter().chain(block.errors.into_iter().flatten()))
+                .for_each(|(all, own)| all.extend(own));
         }
         Ok(samples)
     }

@@ -52,28 +52,28 @@ impl HeldOut {
     /// The set, or why there is none.
     pub fn new(scenario: &Scenario, host: Cpu, context: &Context) -> Result<Result<Self, Status>, Error> {
         let width = scenario.env.states();
-        let mut extremes = vec![[f32::INFINITY, f32::NEG_INFINITY]; width];
+        // Several observations side by side, so that the extremes are found a vector at a time.
+        let mut lows = vec![f32::INFINITY; 16 * width];
+        let mut highs = vec![f32::NEG_INFINITY; 16 * width];
         let mut count = 0.0;
         let mut sum = 0.0;
         let mut squares = 0.0;
         let mut recorder = scenario.held_out_recorder(host, context)?;
         let lasting = recorder.take_lasting(scenario.heldout_episodes, scenario.warmup_steps + 1, |episode| {
-            for obs in episode.observations.chunks(width) {
-                for ([low, high], &value) in extremes.iter_mut().zip(obs) {
-                    if value < *low || value > *high {
-                        *low = low.min(value);
-                        *high = high.max(value);
-                    }
+            for observations in episode.observations.chunks(lows.len()) {
+                for ((low, high), &value) in lows.iter_mut().zip(&mut highs).zip(observations) {
+                    *low = if value < *low { value } else { *low };
+                    *high = if value > *high { value } else { *high };
                 }
             }
-            for value in episode.observations[scenario.warmup_steps * width..].iter().map(|&value| f64::from(value)) {
-                count += 1.0;
-                sum += value;
-                squares += value * value;
-            }
+            let values = &episode.observations[scenario.warmup_steps * width..];
+            count += values.len() as f64;
+            let add = |(sum, squares), value: f64| (sum + value, squares + value * value);
+            (sum, squares) = values.iter().map(|&value| f64::from(value)).fold((sum, squares), add);
         })?;
-        let widened = |extremes: &[f32; 2]| {
-            let [low, high] = extremes.map(f64::from);
+        let widened = |component: usize| {
+            let low = f64::from(lows[component..].iter().step_by(width).copied().fold(f32::INFINITY, f32::min));
+            let high = f64::from(highs[component..].iter().step_by(width).copied().fold(f32::NEG_INFINITY, f32::max));
             let margin = MARGIN * (high - low);
             Range { low: low - margin, high: high + margin }
         };
@@ -84,7 +84,7 @@ impl HeldOut {
                 "the plant's own states stopped being finite in the held-out episodes; check its equations, or stabilise it"
                     .to_owned(),
             )),
-            _ => Ok(Self { obs_var: squares / count - (sum / count) * (sum / count), ranges: extremes.iter().map(widened).collect() }),
+            _ => Ok(Self { obs_var: squares / count - (sum / count) * (sum / count), ranges: (0..width).map(widened).collect() }),
         })
     }
 

@@ -39,7 +39,7 @@ fn evaluate(engine: &Engine, expression: &str, points: &[[f32; 2]]) -> Vec<[f64;
     };
     let all = engine.device.collect(Job::new(&builder.finish(), &set, 1), Threads::Caller, Stop::never()).unwrap();
     let lanes = all.iter().flat_map(|results| (0..results.lanes()).map(move |lane| (results, lane)));
-    lanes.map(|(results, lane)| records.map(|record| results.at(record, 0, lane).into())).collect()
+    lanes.map(|(results, lane)| records.map(|record| results.row(record, 0)[lane].into())).collect()
 }
 
 fn exact(expression: &Expr, x: f64, y: f64) -> f64 {

@@ -39,7 +39,7 @@ fn each_mistake_is_named_with_its_place() {
         ("-k*x", "-k*y", (10, 12), "`y` is not declared"),
         ("(pull +", "(Pull +", (13, 15), "did you mean `pull`"),
         ("0.1*v'", "0.1*pull'", (11, 13), "defined through itself"),
-        ("v + 0.1*(", "next.x + 0.1*(", (14, 14), "defined through itself"),
+        ("v + 0.1*(", "next.x + 0.1*(", (13, 6), "defined through itself"),
         ("x = 'x + 0.1*next.v'\n", "", (5, 1), "`x` has no line under [next]"),
         ("x = 'x + 0.1*next.v'", "x = 0\ny = 0", (15, 1), "`y` is no state"),
         ("drag = ", "age = 1\ndrag = ", (11, 1), "`age` is reserved"),

@@ -172,7 +172,7 @@ fn random_programs_give_the_bits_of_their_definition(engine: &Engine) {
                 let lasts = (0..program.lasts.len()).map(|last| results.last(Last(last), lane));
                 let steps = (0..program.records.len())
                     .flat_map(|record| (0..STEPS - UNRECORDED_STEPS).map(move |step| (record, step)));
-                let records = steps.map(|(record, step)| results.at(Record(record), step, lane));
+                let records = steps.map(|(record, step)| results.row(Record(record), step)[lane]);
                 let found: Vec<f64> = sums.chain(lasts.chain(records).map(f64::from)).collect();
                 assert_eq!(found, evaluate(&jobs[job], episode), "program {seed}, job {job}, episode {episode}");
                 *seen.lock().unwrap() += 1;

@@ -131,9 +131,8 @@ impl<'a> Tiles<'a> {
 /// For each of a set's feeds, a strip's lanes at some steps.
 fn feeds(set: &EpisodeSet, strip: &Strip, steps: Range<usize>) -> Vec<Vec<Line>> {
     let line = |values: &[f32]| {
-        let mut line = Line::default();
-        line[..strip.episodes.len()].copy_from_slice(&values[strip.episodes.clone()]);
-        line
+        let values = &values[strip.episodes.clone()];
+        values.try_into().unwrap_or_else(|_| std::array::from_fn(|lane| values.get(lane).copied().unwrap_or_default()))
     };
     let of_feed =
         |feed: &Vec<f32>| feed.chunks(set.numbers.len()).skip(steps.start - 1).take(steps.len()).map(line).collect();

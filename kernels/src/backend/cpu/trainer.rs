@@ -50,11 +50,6 @@ impl CpuTrainer {
 impl Trainee {
     /// The forward pass of a block. Gives its share of the mean loss of `batch` rows, and leaves that loss's gradients.
     fn forward(&mut self, data: &Dataset, rows: &[u32], batch: usize) -> f64 {
-        // Shuffled rows miss the cache. Asked for all at once, they are waited for together.
-        with_isa!(self.set, simd => for row in rows.iter().map(|&row| data.row(row as usize)) {
-            simd.prefetch(&row[0]);
-            simd.prefetch(&row[row.len() - 1]);
-        });
         for (place, &row) in rows.iter().enumerate() {
             self.passes.set_inputs(place, data.row(row as usize));
         }
@@ -62,15 +57,24 @@ impl Trainee {
         self.losses.iter_mut().map(|loss| loss.evaluate(self.set, &mut self.passes, rows.len(), batch)).sum()
     }
 
-    /// Makes one update, and gives the batch's loss before it.
-    fn update(&mut self, data: &Dataset, update: &Update) -> f64 {
-        let mut loss = 0.0;
-        for (index, block) in update.rows.chunks(BLOCK_ROWS).enumerate() {
-            loss += self.forward(data, block, update.rows.len());
-            self.passes.backward(block.len(), index > 0);
-        }
-        self.passes.update(&self.optimizer, update.size);
-        loss
+    /// Makes some updates, and gives the loss of each batch before its update.
+    fn update(&mut self, UpdateChunk { data, updates }: &UpdateChunk) -> Vec<f64> {
+        let mut ahead = updates.iter().flat_map(|update| update.rows.chunks(BLOCK_ROWS)).skip(1);
+        let update = |update: &Update| {
+            let mut loss = 0.0;
+            for (index, block) in update.rows.chunks(BLOCK_ROWS).enumerate() {
+                loss += self.forward(data, block, update.rows.len());
+                // Shuffled rows miss the cache, so those of the next block are fetched during the backward pass.
+                with_isa!(self.set, simd => for &row in ahead.next().unwrap_or_default() {
+                    simd.prefetch(&data.row(row as usize)[0]);
+                    simd.prefetch(&data.row(row as usize)[data.width - 1]);
+                });
+                self.passes.backward(block.len(), index > 0);
+            }
+            self.passes.update(&self.optimizer, update.size);
+            loss
+        };
+        updates.iter().map(update).collect()
     }
 }
 
@@ -101,10 +105,7 @@ impl CompiledLoss {
 
 impl Trainer for CpuTrainer {
     fn update(&mut self, chunks: &[UpdateChunk]) -> Result<Vec<Vec<f64>>, Error> {
-        let losses = |(trainee, chunk): (&mut Trainee, &UpdateChunk)| {
-            chunk.updates.iter().map(|update| trainee.update(chunk.data, update)).collect()
-        };
-        Ok(self.0.iter_mut().zip(chunks).map(losses).collect())
+        Ok(self.0.iter_mut().zip(chunks).map(|(trainee, chunk)| trainee.update(chunk)).collect())
     }
 
     fn loss(&mut self, member: usize, data: &Dataset) -> Result<f64, Error> {

@@ -33,6 +33,7 @@ pub(super) struct Equations {
     /// All of the above, each with the words that name it in a message.
     pub roots: Vec<(String, TermId)>,
     pub dynamic_parameters: Vec<usize>,
+    pub reward_parameters: Vec<usize>,
     pub dynamics_hash: blake3::Hash,
     pub reward_hash: blake3::Hash,
     pub hash: blake3::Hash,
@@ -81,6 +82,14 @@ impl<'f> Roots<'f> {
         }
     }
 
+    /// The parameters that have been read so far.
+    fn parameters(&self) -> Vec<usize> {
+        let terms = &self.resolver.terms;
+        (0..terms.len())
+            .filter_map(|id| if let Term::Parameter(index) = *terms.get(id) { Some(index) } else { None })
+            .collect()
+    }
+
     /// A hash of all that has been resolved so far, and of `more`.
     fn hash(&self, file: &PlantFile, more: &str) -> blake3::Hash {
         let terms = self.resolver.terms.canonical_text(|index| file.parameters[index].name.clone());
@@ -125,9 +134,7 @@ impl Equations {
 
         let one_hot = file.inputs.iter().any(|input| input.one_hot);
         let dynamics_hash = roots.hash(file, &format!("one-hot {one_hot}"));
-        let terms = &roots.resolver.terms;
-        let parameter = |id| if let Term::Parameter(index) = *terms.get(id) { Some(index) } else { None };
-        let dynamic_parameters = (0..terms.len()).filter_map(parameter).collect();
+        let dynamic_parameters = roots.parameters();
 
         let reward = file
             .task
@@ -139,6 +146,8 @@ impl Equations {
             file,
             &format!("one-hot {one_hot} {}", reward.as_ref().map(Reward::canonical_text).unwrap_or_default()),
         );
+
+        let reward_parameters = roots.parameters();
 
         let cost = roots.add_task("cost", &file.task.cost, Viewpoint::Step)?;
         let end_cost = roots.add_task("end_cost", &file.task.end_cost, Viewpoint::Constant)?;
@@ -177,6 +186,7 @@ impl Equations {
             metrics,
             roots: roots.roots,
             dynamic_parameters,
+            reward_parameters,
             dynamics_hash,
             reward_hash,
             hash,

@@ -69,7 +69,8 @@ impl EpisodeTally {
             tally.saturations = sum(control.saturations);
             if let Some((total, distances)) = control.distance {
                 tally.distance = sum(total);
-                tally.tail_distance = tally.tail_steps().map(|step| f64::from(results.at(distances, step, lane))).sum();
+                tally.tail_distance =
+                    tally.tail_steps().map(|step| f64::from(results.row(distances, step)[lane])).sum();
             }
         }
         if let Some(trigger) = &program.trigger {

@@ -59,7 +59,7 @@ impl Engine {
         let results = self.device.collect(job, Threads::Caller, context.stop)?.remove(0);
         let trace = prepared.program.trace.as_ref().expect("the program keeps a trace");
         let step = |index: usize| {
-            let value = |record: Record| results.at(record, index, 0);
+            let value = |record: Record| results.row(record, index)[0];
             let values = |records: &[Record]| records.iter().copied().map(value).collect();
             TraceStep {
                 step: index as u64 + 1,
