@@ -1,31 +1,32 @@
-//! The sweep runner: from a grid file to a table of results, on one machine or many.
+//! The studies of wmsweep, its back ends and its command line.
 //!
-//! ```text
-//! grid → cells → plan (models, then the shards that use them) → launcher → engine → parts → results.parquet
-//! ```
-//!
-//! It knows nothing of how a number is computed; that is `wmsweep_kernels`.
+//! `wmsweep_core` runs any study, and `wmsweep_kernels` computes the numbers; this crate joins them. The modules below
+//! are in layers, and none imports a later one.
 
-mod agents;
+// What computes.
 pub mod backend;
-pub mod bench;
-pub mod cli;
-mod collect;
-pub mod error;
-pub mod execute;
-pub mod grid;
-pub mod identity;
-pub mod launch;
-mod logging;
-pub mod machine;
-pub mod options;
-pub mod params;
-pub mod plan;
-pub mod results;
-mod signals;
-pub mod store;
-pub mod studies;
-mod words;
 
-/// The program's version.
-pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+mod options;
+
+// What a grid can say, and what that means to the kernels.
+pub mod params;
+
+mod plants;
+mod weights;
+
+mod specs;
+
+mod stages;
+
+// The studies, and how the core sees them.
+mod studies;
+
+mod sweep;
+
+pub mod catalog;
+
+// The commands.
+mod bench;
+pub mod results;
+
+pub mod cli;

@@ -1,6 +1,6 @@
 //! The `wmsweep` program.
 
-use wmsweep::machine::LimitAware;
+use wmsweep_core::machine::LimitAware;
 
 #[global_allocator]
 static ALLOCATOR: LimitAware = LimitAware;

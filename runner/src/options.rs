@@ -8,12 +8,12 @@ use figment::Figment;
 use figment::providers::{Env, Serialized};
 use serde::{Deserialize, Serialize};
 
-use crate::backend::{Backend, Device, Library};
-use crate::error::bad_input;
-use crate::grid::GridFile;
+use crate::backend::{Backend, Library};
+use wmsweep_core::error::bad_input;
+use wmsweep_core::grid::{GridFile, OPTION_KEYS};
+use wmsweep_core::launch::RunOptions;
+use wmsweep_core::placement::{self, Device, Placement};
 
-/// The options' names.
-pub const NAMES: [&str; 3] = ["threads", "backend", "device"];
 /// How the variables start: those that override a grid file, and the one that any choice overrides.
 const CHOSEN: &str = "WMSWEEP_";
 const DEFAULT: &str = "WMSWEEP_DEFAULT_";
@@ -52,18 +52,24 @@ impl Options {
                 .map_err(|error| bad_input(anyhow!("{prefix}{}: {}", error.path.join("_").to_uppercase(), error.kind)))
         };
         let mut options =
-            extract(layers.merge(Env::prefixed(CHOSEN).only(&NAMES)).merge(Serialized::defaults(self)), CHOSEN)?;
+            extract(layers.merge(Env::prefixed(CHOSEN).only(&OPTION_KEYS)).merge(Serialized::defaults(self)), CHOSEN)?;
         if options.device.is_none() && options.backend != Some(Library::Cpu) {
             options.device = extract(Figment::from(Env::prefixed(DEFAULT).only(&["device"])), DEFAULT)?.device;
         }
         Ok(options)
     }
 
-    /// The flags with which a later command on `file` chooses the same back end, unless it does so with none.
-    pub fn flags(&self, file: &GridFile) -> Result<Option<String>> {
-        let (backend, in_file) = (self.backend()?, file.options());
+    /// What these flags come to, with the environment and `file`.
+    pub fn resolve(self, file: Option<&GridFile>) -> Result<RunOptions> {
+        let options = self.layered(file)?;
+        let backend = options.backend()?;
+        let in_file = file.map(GridFile::options).unwrap_or_default();
         let is_default = backend == Backend::Cpu && in_file["backend"].is_null() && in_file["device"].is_null();
-        Ok((!is_default).then(|| backend.flags()))
+        Ok(RunOptions {
+            numerics: backend.numerics(),
+            placement: Placement { device: backend.device(), threads: options.threads },
+            flags: (!is_default).then(|| backend.flags()),
+        })
     }
 
     /// The back end that they choose.
@@ -73,6 +79,6 @@ impl Options {
 
     /// The threads that they ask for, or else `share`, as far as a limit on memory has room for them.
     pub fn threads_or(&self, share: usize) -> usize {
-        self.threads.map_or(share, |threads| threads.get().into()).min(crate::machine::most_threads())
+        placement::threads_or(self.threads, share)
     }
 }

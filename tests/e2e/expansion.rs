@@ -7,15 +7,20 @@ use proptest::option;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value as Json, json};
-use wmsweep::backend::{Backend, Device};
-use wmsweep::grid::Grid;
-use wmsweep::params::Param;
-use wmsweep::plan::{Experiment, Planned, Sizing, Sweep, Task, cut_slices, cut_tasks};
-use wmsweep::store::{FORMAT, Frozen, Store};
-use wmsweep_kernels::BatchLimits;
+use wmsweep::backend::Backend;
+use wmsweep::catalog::BuiltIn;
+use wmsweep::params::{DECLARATIONS, param};
+use wmsweep_core::cost::BatchLimits;
+use wmsweep_core::execute::Task;
+use wmsweep_core::experiment::Experiment;
+use wmsweep_core::grid::Grid;
+use wmsweep_core::placement::Device;
+use wmsweep_core::plan::{Planned, Sizing, Sweep, cut_slices, cut_tasks};
+use wmsweep_core::schema::Param;
+use wmsweep_core::store::{FORMAT, Frozen, Store};
 
 /// In declared order, with their defaults.
-const AXES: [(Param, i64); 4] = [(Param::Seed, 0), (Param::Epochs, 150), (Param::Bits, 32), (Param::Period, 1)];
+const AXES: [(Param, i64); 4] = [(param::SEED, 0), (param::EPOCHS, 150), (param::BITS, 32), (param::PERIOD, 1)];
 
 type Axes = [Option<Vec<i64>>; 4];
 
@@ -24,7 +29,10 @@ fn axes() -> impl Strategy<Value = Axes> {
 }
 
 fn table(axes: &Axes) -> Json {
-    AXES.iter().zip(axes).filter_map(|((param, _), values)| Some((param.name(), json!(values.as_ref()?)))).collect()
+    AXES.iter()
+        .zip(axes)
+        .filter_map(|((param, _), values)| Some((DECLARATIONS[param.index()].name, json!(values.as_ref()?))))
+        .collect()
 }
 
 fn sweep(grid: Json) -> Sweep {
@@ -33,7 +41,7 @@ fn sweep(grid: Json) -> Sweep {
 
 fn sweep_on(backend: Backend, grid: Json) -> Sweep {
     let frozen = Frozen { format: FORMAT, name: "grid".to_owned(), numerics: backend.numerics(), grid };
-    Sweep::new(Experiment::thaw(&frozen).unwrap())
+    Sweep::new(Experiment::thaw(&frozen, &BuiltIn).unwrap())
 }
 
 /// The trainings and the shards of a closed-loop grid, for one worker of the torch back end.
@@ -41,8 +49,8 @@ fn torch_tasks(device: Device, grid: Json) -> (Sweep, [Vec<Vec<u32>>; 2]) {
     let sweep = sweep_on(Backend::Torch(device), json!({ "study": "closed-loop", "grid": grid }));
     let empty = tempfile::tempdir().unwrap();
     let store = Store::look(empty.path()).unwrap();
-    let pending = sweep.pending(&store, &sweep.survey(&store).unwrap(), sweep.all()).unwrap();
-    let sizing = Sizing { workers: 1, limits: sweep.experiment.numerics.hardware().batch_limits() };
+    let pending = sweep.pending(&store, &sweep.index(&store).unwrap(), sweep.all()).unwrap();
+    let sizing = Sizing { workers: 1, limits: sweep.experiment.batch_limits() };
     let mut kinds = [Vec::new(), Vec::new()];
     for Planned { task, .. } in cut_tasks(&sweep, &pending, sizing) {
         match task {
@@ -57,7 +65,7 @@ fn torch_tasks(device: Device, grid: Json) -> (Sweep, [Vec<Vec<u32>>; 2]) {
 fn stacks_hold_one_shape_and_fit_in_memory() {
     let grid = json!({ "seed": { "from": 1, "to": 100 }, "hidden": [32, 64, 128, 1024] });
     let (sweep, [stacks, _]) = torch_tasks(Device::Cuda(None), grid);
-    let hidden = |point| sweep.experiment.grid.cell(point).int::<usize>(Param::Hidden);
+    let hidden = |point| sweep.experiment.grid.cell(point).int::<usize>(param::HIDDEN);
     assert!(stacks.iter().all(|stack| stack.iter().all(|&point| hidden(point) == hidden(stack[0]))));
     assert_eq!(stacks.iter().filter(|stack| stack.len() == 100).count(), 3, "each small shape is one stack");
     // Three square layers, each with its gradient and two moments, in 4 GB.
@@ -87,7 +95,7 @@ fn many_exclusions_and_long_ones_drop_what_they_name() {
     let grid = json!({ "period": upto(200), "delay": upto(250) });
     let sweep = sweep(json!({ "study": "link", "grid": grid, "exclude": pairs.chain(long).collect::<Vec<_>>() }));
     let cells = sweep.cells.points.iter().map(|&point| sweep.experiment.grid.cell(point));
-    let found: Vec<(i64, i64)> = cells.map(|cell| (cell.int(Param::Delay), cell.int(Param::Period))).collect();
+    let found: Vec<(i64, i64)> = cells.map(|cell| (cell.int(param::DELAY), cell.int(param::PERIOD))).collect();
     let kept = (1..=200).flat_map(|delay| (1..=delay).filter(|&period| period != 7).map(move |period| (delay, period)));
     assert!(found == kept.collect::<Vec<_>>());
 }
@@ -129,7 +137,7 @@ proptest! {
         prop_assert!(cells.rows.iter().all(|row| values(grid, cells.points[row.cell as usize]) == values(grid, row.point)));
 
         let thawed = self::sweep(grid.freeze());
-        prop_assert_eq!((&thawed.cells.ids, thawed.experiment.grid.freeze()), (&cells.ids, grid.freeze()));
+        prop_assert_eq!((&*thawed.cells.ids, thawed.experiment.grid.freeze()), (&*cells.ids, grid.freeze()));
     }
 
     #[test]
@@ -140,14 +148,14 @@ proptest! {
         let sweep = sweep(json!({ "study": "closed-loop", "grid": grid }));
         let empty = tempfile::tempdir().unwrap();
         let store = Store::look(empty.path()).unwrap();
-        let survey = sweep.survey(&store).unwrap();
-        let pending = sweep.pending(&store, &survey, sweep.all()).unwrap();
+        let stored = sweep.index(&store).unwrap();
+        let pending = sweep.pending(&store, &stored, sweep.all()).unwrap();
         let model = |point| {
             let cell = sweep.experiment.grid.cell(point);
-            sweep.experiment.model_id(&cell, &sweep.experiment.demand(&cell))
+            sweep.experiment.cost(&cell).model().map(|need| need.artifact.id)
         };
 
-        let limits = BatchLimits { models: stack, episodes: 48, bytes: Some(3e7), call_per_thread: true };
+        let limits = BatchLimits { models: stack, episodes: 48, bytes: Some(3e7), call_per_thread: true, library_bytes: 0.0 };
         let tasks = cut_tasks(&sweep, &pending, Sizing { workers, limits });
         let (mut computed, mut trained) = (Vec::<u32>::new(), Vec::new());
         for planned in &tasks {
@@ -169,7 +177,7 @@ proptest! {
         trained.sort_unstable_by_key(|&id| sweep.work.models.iter().position(|model| Some(model.id) == id));
         prop_assert_eq!(trained, sweep.work.models.iter().map(|model| Some(model.id)).collect::<Vec<_>>());
 
-        let ends: Vec<_> = cut_slices(&sweep, &survey, &pending, workers).iter().map(|slice| slice.end).collect();
+        let ends: Vec<_> = cut_slices(&sweep, &stored, &pending, workers).iter().map(|slice| slice.end).collect();
         prop_assert!(ends.len() == workers && ends.is_sorted() && ends[workers - 1] == sweep.cells.ids.len());
     }
 }

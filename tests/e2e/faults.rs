@@ -10,7 +10,7 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
-use wmsweep::store::Store;
+use wmsweep_core::store::Store;
 
 use crate::common::{SMALL, Sandbox};
 

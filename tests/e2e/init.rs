@@ -9,7 +9,7 @@ use crate::common::{Sandbox, exits, project};
 fn init_writes_every_example_and_keeps_what_the_user_changed() {
     let sandbox = Sandbox::new();
     assert!(sandbox.ok("init new/study").stdout.contains("run grids/quickstart.toml"));
-    let examples = ["grids", "slurm"].map(|folder| sandbox.files(project(folder).to_str().unwrap())).concat();
+    let examples = ["grids", "plants", "slurm"].map(|folder| sandbox.files(project(folder).to_str().unwrap())).concat();
     assert_eq!(sandbox.files("new").len(), examples.len());
     for example in examples {
         let name = example.strip_prefix(project("")).unwrap().display();

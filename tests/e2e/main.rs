@@ -12,6 +12,7 @@ mod format_1;
 mod grids;
 mod init;
 mod numerics;
+mod plants;
 mod precision;
 mod replication;
 mod signals;

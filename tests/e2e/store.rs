@@ -12,9 +12,10 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use arrow::array::{ArrayRef, RecordBatch};
-use wmsweep::params::Facts;
-use wmsweep::params::{Param, Unset};
-use wmsweep::store::Store;
+use wmsweep::catalog::BuiltIn;
+use wmsweep_core::grid::Grid;
+use wmsweep_core::schema::Unset;
+use wmsweep_core::store::Store;
 
 use crate::common::{SMALL, Sandbox, exits};
 
@@ -118,14 +119,13 @@ fn defaults_never_change() {
         warmup_steps=0 steps=200 max_horizon=190";
     let cartpole = "behaviour=random train_episodes=600 episode_steps=500 heldout_episodes=200 warmup_steps=0 \
         steps=500 max_horizon=15";
-    for (plant, released) in Facts::all().iter().zip([released, pendulum, cartpole]) {
+    let grid = Grid::thaw(&serde_json::json!({ "study": "tracking" }), &BuiltIn).unwrap();
+    for (plant, released) in grid.schema().variants.iter().zip([released, pendulum, cartpole]) {
         for (name, value) in released.split(' ').filter_map(|setting| setting.split_once('=')) {
-            let default = match Param::named(name).unwrap().declaration().unset {
-                Unset::Is(default) | Unset::ByBursts { without: default, .. } => default,
-                Unset::ByPlant(default) => default(plant),
-                _ => panic!("{name} has no default"),
+            let Unset::Is(default) = plant[grid.schema().find(name).unwrap()].unset else {
+                panic!("{name} has no default")
             };
-            assert_eq!(default.to_string(), value, "{name} of {}", plant.name);
+            assert_eq!(default.to_string(), value, "{name} of {}", plant.word);
         }
     }
 }

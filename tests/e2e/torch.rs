@@ -45,6 +45,7 @@ pub mod built {
     use super::*;
     use crate::common::Rows;
     use crate::faults::{Watched, until};
+    use crate::plants::{self, SCALAR, TINY_MODEL, UNFORCED, assert_estimates, decoupled, moments, with_plant};
 
     pub fn grid() -> String {
         format!(
@@ -79,6 +80,46 @@ pub mod built {
         assert!(on_torch.texts("cell_id").iter().all(|id| !on_cpu.texts("cell_id").contains(id)));
         assert_eq!(on_torch.numbers("mean_age"), on_cpu.numbers("mean_age"), "both take the same draws");
         sandbox.ok("verify out --sample 6");
+    }
+
+    #[test]
+    fn a_users_plant_has_its_known_values_and_the_draws_of_the_cpu_back_end() {
+        let links = "per = 0.2\nlink_warmup_steps = 20\nestimator = ['physics', 'model']";
+        let cases = [
+            (SCALAR.to_owned(), "closed-loop", 400, moments(1.2, 0.8, 0.2)),
+            (UNFORCED.to_owned(), "tracking", 400, moments(0.9, 0.0, 0.2)),
+            (decoupled(40), "closed-loop", 128, moments(1.2, 0.8, 0.2)),
+        ];
+        for (plant, study, episodes, expected) in cases {
+            let sandbox = with_plant(&plant);
+            let on_cpu =
+                sandbox.run(&plants::grid(study, &format!("{TINY_MODEL}episodes = {episodes}\n{links}")), "cpu");
+            sandbox.ok("run grid.toml --out torch --backend torch");
+            let on_torch = sandbox.table("torch/results.parquet");
+            assert_estimates(&on_torch, 0, "est_mse", expected.error);
+            for metric in ["est_mse", "cost", "power"].into_iter().filter(|metric| on_cpu.has(metric)) {
+                let [ours, theirs] = [&on_torch, &on_cpu].map(|rows| rows.optional(metric)[0].unwrap());
+                assert!((ours / theirs - 1.0).abs() < 1e-4, "{metric}: {ours} against {theirs}");
+            }
+            let [ours, theirs] = [&on_torch, &on_cpu].map(|rows| rows.optional("val_loss")[1].unwrap());
+            assert!((ours / theirs - 1.0).abs() < 1e-2, "val_loss: {ours} against {theirs}");
+        }
+    }
+
+    #[test]
+    fn a_users_plant_runs_in_the_other_studies() {
+        let sandbox = with_plant(SCALAR);
+        let model = format!("{TINY_MODEL}model = 'gaussian'\nwindows = 64");
+        for (study, lines, metric) in [
+            ("horizon", &*model, "first_nmse"),
+            ("uncertainty", &*model, "residual_std"),
+            ("policy", "", "mean_return"),
+        ] {
+            let theirs = sandbox.run(&plants::grid(study, lines), "cpu").numbers(metric)[0];
+            sandbox.ok("run grid.toml --out torch --backend torch");
+            let ours = sandbox.table("torch/results.parquet").numbers(metric)[0];
+            assert!((ours / theirs - 1.0).abs() < 1e-2, "{metric}: {ours} against {theirs}");
+        }
     }
 
     #[test]

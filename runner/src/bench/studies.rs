@@ -7,37 +7,21 @@ use anyhow::{Result, ensure};
 use wmsweep_kernels::Stop;
 use wmsweep_kernels::closed_loop::{LoopCell, LoopGroup, Mode};
 use wmsweep_kernels::{
-    Activation, Agent, AgentCheckpoints, Behaviour, CalibrationData, Channel, Context as EngineContext, Env,
-    ErrorTarget, Estimator, Link, ModelKind, Policy, Ppo, Scenario, Shape, Status, Timetable, Training, Trigger,
-    horizon,
+    Activation, Agent, AgentCheckpoints, Behaviour, CalibrationData, Channel, Context, Env, ErrorTarget, Estimator,
+    Link, ModelKind, Policy, Ppo, Scenario, Shape, Status, Timetable, Training, Trigger, horizon,
 };
 
 use super::{Done, Ready, Rig, sized};
-
-pub fn uav() -> Env {
-    Env::built_in("uav")
-}
-
-pub fn pendulum() -> Env {
-    Env::built_in("pendulum")
-}
-
-pub fn cartpole() -> Env {
-    Env::built_in("cartpole")
-}
-
-fn count(env: &Env, name: &str, otherwise: usize) -> usize {
-    let facts = crate::params::Facts::all().iter().find(|facts| facts.plant == env.plant);
-    facts.map_or(otherwise, |facts| facts.count(name, otherwise as i64) as usize)
-}
+use crate::params::{PolicyKind, param};
+use crate::plants::default_count;
 
 /// A plant's default training, but for fewer epochs.
 pub fn training(env: Env, model: ModelKind) -> Training {
     Training {
         model,
         behaviour: scenario(env.clone()).heldout_behaviour,
-        train_episodes: count(&env, "train_episodes", 120),
-        episode_steps: count(&env, "episode_steps", 700),
+        train_episodes: default_count(&env.plant, param::TRAIN_EPISODES),
+        episode_steps: default_count(&env.plant, param::EPISODE_STEPS),
         env,
         ..sized(128)
     }
@@ -46,28 +30,32 @@ pub fn training(env: Env, model: ModelKind) -> Training {
 fn scenario(env: Env) -> Scenario {
     Scenario {
         heldout_behaviour: if env.plant.has_controller() { Behaviour::Controller } else { Behaviour::Random },
-        heldout_episodes: count(&env, "heldout_episodes", 40),
-        warmup_steps: count(&env, "warmup_steps", 100),
-        steps: count(&env, "steps", 300),
-        max_horizon: count(&env, "max_horizon", 190),
+        heldout_episodes: default_count(&env.plant, param::HELDOUT_EPISODES),
+        warmup_steps: default_count(&env.plant, param::WARMUP_STEPS),
+        steps: default_count(&env.plant, param::STEPS),
+        max_horizon: default_count(&env.plant, param::MAX_HORIZON),
         env,
         ..Scenario::default()
     }
 }
 
 /// One of eight operating points of a policy.
-fn policy(name: &str, point: usize) -> Policy {
-    let (level, target) = ([1, 2, 3, 4, 6, 8, 12, 16][point], ErrorTarget::All);
-    let (backstop, quantile) = (Some(2 << (point / 2)), [0.7, 0.9][point % 2]);
-    let (age_threshold, trigger) = match name {
-        "periodic" => return Policy::periodic(level + 1),
-        "random" => return Policy::Timetable(Timetable::Random { period: level + 1, draw: 0 }),
-        "age" => (Some(level), None),
-        "uncertainty" => (None, Some(Trigger::Uncertainty { nominal_age: level })),
-        "residual" => (None, Some(Trigger::Residual { quantile: 0.55 + 0.05 * point as f64 })),
-        "hybrid" => (backstop, Some(Trigger::Residual { quantile })),
-        "conformal" => (backstop, Some(Trigger::Conformal { tolerance: [0.1, 0.4][point % 2], alpha: 0.1, target })),
-        _ => (backstop, Some(Trigger::Oracle { quantile, target })),
+fn policy(kind: PolicyKind, point: usize) -> Policy {
+    let level = [1, 2, 3, 4, 6, 8, 12, 16][point];
+    let target = ErrorTarget::All;
+    let backstop = Some(2 << (point / 2));
+    let quantile = [0.7, 0.9][point % 2];
+    let (age_threshold, trigger) = match kind {
+        PolicyKind::Periodic => return Policy::periodic(level + 1),
+        PolicyKind::Random => return Policy::Timetable(Timetable::Random { period: level + 1, draw: 0 }),
+        PolicyKind::Age => (Some(level), None),
+        PolicyKind::Uncertainty => (None, Some(Trigger::Uncertainty { nominal_age: level })),
+        PolicyKind::Residual => (None, Some(Trigger::Residual { quantile: 0.55 + 0.05 * point as f64 })),
+        PolicyKind::Hybrid => (backstop, Some(Trigger::Residual { quantile })),
+        PolicyKind::Conformal => {
+            (backstop, Some(Trigger::Conformal { tolerance: [0.1, 0.4][point % 2], alpha: 0.1, target }))
+        }
+        PolicyKind::Oracle => (backstop, Some(Trigger::Oracle { quantile, target })),
     };
     Policy::Feedback { age_threshold, trigger, ack_delay: 0, ack_per: 0.0 }
 }
@@ -75,7 +63,9 @@ fn policy(name: &str, point: usize) -> Policy {
 impl<'a> Rig<'a> {
     /// One default roll-out, read at some thresholds.
     pub(super) fn horizon(&self, env: Env, thresholds: usize) -> Result<Ready<'a>> {
-        let (engine, model, scenario) = (self.0, self.model(training(env.clone(), ModelKind::Mlp))?, scenario(env));
+        let engine = self.engine;
+        let model = self.model(training(env.clone(), ModelKind::Mlp))?;
+        let scenario = scenario(env);
         let cell = |i| horizon::HorizonCell {
             estimator: Estimator::Model,
             bits: 32,
@@ -86,7 +76,7 @@ impl<'a> Rig<'a> {
         Ok(Box::new(move || {
             let group =
                 horizon::HorizonGroup { scenario: scenario.clone(), model: Some(&model), cells: &cells, curves: false };
-            let status = engine.horizon(&group, &EngineContext::default())?.remove(0).status;
+            let status = engine.horizon(&group, &Context::default())?.remove(0).status;
             ensure!(status == Status::Ok, "a cell of the benchmark has no metrics: {status:?}");
             let count = (scenario.windows * scenario.max_horizon) as f64;
             Ok(Done { count, multiply_adds: count * model.shape().multiply_adds() as f64 })
@@ -95,24 +85,26 @@ impl<'a> Rig<'a> {
 
     /// Eight periods at four loss rates.
     pub(super) fn tracking(&self, env: Env, delay: usize) -> Result<Ready<'a>> {
-        self.over_links(Mode::Tracking, training(env, ModelKind::Mlp), "periodic", delay)
+        self.over_links(Mode::Tracking, training(env, ModelKind::Mlp), PolicyKind::Periodic, delay)
     }
 
     /// Eight operating points of a policy at four loss rates, with a Gaussian model in gusts.
-    pub(super) fn policy(&self, name: &str) -> Result<Ready<'a>> {
+    pub(super) fn policy(&self, kind: PolicyKind) -> Result<Ready<'a>> {
         self.over_links(
             Mode::ClosedLoop,
-            Training { latent: 8, ..training(uav().with("wind_amp", 4.0), ModelKind::Gaussian) },
-            name,
+            Training { latent: 8, ..training(Env::built_in("uav").with("wind_amp", 4.0), ModelKind::Gaussian) },
+            kind,
             0,
         )
     }
 
-    fn over_links(&self, mode: Mode, training: Training, name: &str, delay: usize) -> Result<Ready<'a>> {
-        let (engine, model, scenario) = (self.0, self.model(training.clone())?, scenario(training.env.clone()));
+    fn over_links(&self, mode: Mode, training: Training, kind: PolicyKind, delay: usize) -> Result<Ready<'a>> {
+        let engine = self.engine;
+        let model = self.model(training.clone())?;
+        let scenario = scenario(training.env.clone());
         let cell = |i: usize| {
             let channel = Channel { per: [0.0, 0.1, 0.3, 0.5][i / 8], ..Link::PERFECT.channel };
-            let link = Link { channel, policy: policy(name, i % 8), delay, ..Link::PERFECT };
+            let link = Link { channel, policy: policy(kind, i % 8), delay, ..Link::PERFECT };
             LoopCell {
                 episodes: (engine.batch_limits().episodes / 32).max(128),
                 link,
@@ -140,8 +132,9 @@ impl<'a> Rig<'a> {
                 cells: &cells,
                 ..LoopGroup::default()
             };
-            let (mut steps, mut predictions) = (0.0, 0.0);
-            for outcome in engine.closed_loop(&[group], &EngineContext::default())?.remove(0) {
+            let mut steps = 0.0;
+            let mut predictions = 0.0;
+            for outcome in engine.closed_loop(&[group], &Context::default())?.remove(0) {
                 ensure!(outcome.status == Status::Ok, "a cell of the benchmark has no metrics: {:?}", outcome.status);
                 let measured = outcome.metrics.measured_steps.unwrap_or(0) as f64;
                 steps += measured;
@@ -154,10 +147,8 @@ impl<'a> Rig<'a> {
 
     /// An agent's training, which uses one thread of the CPU under any engine.
     pub(super) fn ppo(&self) -> Result<Ready<'a>> {
-        let (ppo, set) = (
-            Ppo { env: cartpole(), seed: 0, steps: 1 << 17, activation: Activation::Relu },
-            crate::backend::instruction_set()?,
-        );
+        let ppo = Ppo { env: Env::built_in("cartpole"), seed: 0, steps: 1 << 17, activation: Activation::Relu };
+        let set = crate::backend::instruction_set()?;
         Ok(Box::new(move || {
             Agent::train(&ppo, set, Stop::never(), AgentCheckpoints::none())?;
             Ok(Done { count: ppo.steps as f64, multiply_adds: ppo.multiply_adds() })

@@ -8,18 +8,18 @@ use arrow::array::{ArrayRef, Float64Array, RecordBatch, StringArray};
 use clap::builder::PossibleValuesParser;
 use tracing::info;
 use wmsweep_analysis::output::{Format, Output};
-use wmsweep_kernels::Engine;
+use wmsweep_kernels::{Engine, Precision};
 
 use crate::backend::{Backend, instruction_set};
 use crate::bench::{JOBS, Job};
-use crate::error::refuse;
-use crate::machine::{self, NodeShare};
 use crate::options::Options;
+use wmsweep_core::error::refuse;
+use wmsweep_core::machine::{self, NodeShare};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// The jobs to time [default: all]
-    #[arg(value_parser = PossibleValuesParser::new(JOBS.iter().map(|job| job.0)))]
+    #[arg(value_parser = PossibleValuesParser::new(JOBS.iter().map(|job| job.name)))]
     jobs: Vec<String>,
     /// Time each job this often, and keep the median
     #[arg(long, default_value = "3")]
@@ -42,8 +42,8 @@ pub fn open(options: &Options) -> Result<(Backend, Arc<Engine>)> {
 impl Args {
     pub fn run(self) -> Result<()> {
         let (backend, engine) = open(&self.options)?;
-        let asked = |job: &&Job| self.jobs.is_empty() || self.jobs.iter().any(|name| name == job.0);
-        let can_run = |job: &&Job| backend == Backend::Cpu || !job.0.ends_with("/int16");
+        let asked = |job: &&Job| self.jobs.is_empty() || self.jobs.iter().any(|name| name == job.name);
+        let can_run = |job: &&Job| backend == Backend::Cpu || job.precision == Precision::F32;
         let jobs: Vec<_> = JOBS.iter().filter(asked).filter(can_run).collect();
         if jobs.is_empty() {
             refuse!("int16 needs the cpu back end; leave out --backend and --device");
@@ -54,9 +54,11 @@ impl Args {
 
 /// A row for each job.
 pub fn time(jobs: &[&Job], backend: Backend, engine: &Engine, rounds: usize) -> Result<Output> {
-    let (set, threads, mut rows) = (instruction_set()?, rayon::current_num_threads(), Vec::new());
+    let set = instruction_set()?;
+    let threads = rayon::current_num_threads();
+    let mut rows = Vec::new();
     for job in jobs {
-        info!("timing {}", job.0);
+        info!("timing {}", job.name);
         // The limit is measured beside each job, since a processor's clock drifts.
         rows.push((job.time(engine, rounds)?, (!backend.is_gpu()).then(|| set.peak() * threads as f64)));
     }
@@ -64,14 +66,17 @@ pub fn time(jobs: &[&Job], backend: Backend, engine: &Engine, rounds: usize) -> 
         |read: fn(&Job) -> &str| Arc::new(StringArray::from_iter_values(jobs.iter().map(|job| read(job)))) as ArrayRef;
     let numbers = |values: Vec<Option<f64>>| Arc::new(Float64Array::from(values)) as ArrayRef;
     let table = RecordBatch::try_from_iter([
-        ("job", texts(|job| job.0)),
+        ("job", texts(|job| job.name)),
         ("per_second", numbers(rows.iter().map(|(rate, _)| Some(rate.count.round())).collect())),
-        ("unit", texts(|job| job.1)),
+        ("unit", texts(|job| job.unit)),
         ("gflop_per_s", numbers(rows.iter().map(|(rate, _)| Some(2e-9 * rate.multiply_adds)).collect())),
         (
             "share_of_peak",
             numbers(rows.iter().map(|(rate, peak)| peak.map(|peak| rate.multiply_adds / peak)).collect()),
         ),
     ])?;
-    Ok(Output { table, notes: vec![format!("{}, {}", engine.describe(), crate::words::counted(threads, "thread"))] })
+    Ok(Output {
+        table,
+        notes: vec![format!("{}, {}", engine.describe(), wmsweep_core::words::counted(threads, "thread"))],
+    })
 }

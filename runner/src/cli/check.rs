@@ -50,7 +50,7 @@ impl Args {
             engine.describe()
         );
         if !self.quick {
-            let jobs: Vec<_> = JOBS.iter().filter(|job| ["train", "loop"].contains(&job.0)).collect();
+            let jobs: Vec<_> = JOBS.iter().filter(|job| ["train", "loop"].contains(&job.name)).collect();
             bench::time(&jobs, backend, &engine, 3)?.print(self.format)?;
         }
         Ok(())

@@ -5,11 +5,15 @@ use std::io::Write;
 use anyhow::{Result, anyhow, bail};
 
 use super::RunArgs;
-use crate::collect::{cells_lacking_columns, collect, collect_partial, is_collectable};
-use crate::launch;
-use crate::plan::{Pending, Sweep};
-use crate::store::PARTIAL;
-use crate::words::{count, counted};
+use crate::backend::Backend;
+use crate::catalog::BuiltIn;
+use crate::options::Options;
+use wmsweep_core::collect::{cells_lacking_columns, collect, collect_partial, is_collectable};
+use wmsweep_core::launch;
+use wmsweep_core::placement::Placement;
+use wmsweep_core::plan::{Pending, Sweep};
+use wmsweep_core::store::PARTIAL;
+use wmsweep_core::words::{count, counted};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -25,7 +29,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<()> {
-        crate::signals::catch()?;
+        wmsweep_core::signals::catch()?;
         let (store, run) = self.run.open()?;
         let store = store.writable()?;
         if self.partial {
@@ -33,15 +37,15 @@ impl Args {
         } else if store.is_latest(&run)? {
             store.check_tables_replaceable(&run.frozen)?;
         }
-        let sweep = crate::signals::abandonable(|| Sweep::of(&run))?;
-        let mut survey = sweep.survey(&store)?;
+        let sweep = wmsweep_core::signals::abandonable(|| Sweep::of(&run, &BuiltIn))?;
+        let mut stored = sweep.index(&store)?;
         let rows = counted(sweep.cells.rows.len(), "row");
         let mut out = std::io::stdout();
         if self.partial {
-            let written = collect_partial(&sweep, &store, &run, &survey)?;
+            let written = collect_partial(&sweep, &store, &run, &stored)?;
             return Ok(writeln!(out, "{} of {rows} in {}", count(written), store.copy_path(PARTIAL).display())?);
         }
-        let pending = sweep.pending(&store, &survey, sweep.all())?;
+        let pending = sweep.pending(&store, &stored, sweep.all())?;
         if !is_collectable(&sweep, &pending) {
             bail!(
                 "{} and {} are missing; --partial writes the rows that there are. To continue:\n  {}",
@@ -51,13 +55,15 @@ impl Args {
             );
         }
         if self.recompute {
-            let pending = Pending { cells: cells_lacking_columns(&sweep, &survey)?, ..pending };
-            drop(survey);
-            launch::recompute(&sweep, &store, &run, &pending)
+            let pending = Pending { cells: cells_lacking_columns(&sweep, &stored)?, ..pending };
+            drop(stored);
+            let device = Backend::of(&run.frozen.numerics)?.device();
+            let placement = Placement { device, threads: Options::default().layered(None)?.threads };
+            launch::recompute(&sweep, &store, &run, &pending, placement)
                 .map_err(|error| anyhow!("{error:#}\nAll finished work is stored, and the same command continues."))?;
-            survey = sweep.survey(&store)?;
+            stored = sweep.index(&store)?;
         }
-        collect(&sweep, &store, &run, &survey)?;
+        collect(&sweep, &store, &run, &stored)?;
         Ok(writeln!(out, "{rows} in {}", store.results_path(&run)?.display())?)
     }
 }

@@ -5,17 +5,18 @@ use std::path::{Path, PathBuf, absolute};
 
 use anyhow::Result;
 use include_dir::{Dir, include_dir};
+use wmsweep_kernels::BUILT_IN_PLANTS;
 
-use crate::error::bad_input;
-use crate::store::files::{self, Draft};
-use crate::words::{counted, program_path, quoted};
+use wmsweep_core::error::bad_input;
+use wmsweep_core::store::files::{self, Draft};
+use wmsweep_core::words::{counted, program_path, quoted};
 
 static GRIDS: Dir = include_dir!("$CARGO_MANIFEST_DIR/grids");
 const SCRIPT: (&str, &[u8]) = ("slurm/sweep.sh", include_bytes!("../../../slurm/sweep.sh"));
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Where grids/ and slurm/ go. Files that are there already are left as they are
+    /// Where grids/, plants/ and slurm/ go. Files that are there already are left as they are
     dir: PathBuf,
 }
 
@@ -29,9 +30,12 @@ impl Args {
     pub fn run(self) -> Result<()> {
         let mut examples = vec![(SCRIPT.0.into(), SCRIPT.1)];
         gather(&GRIDS, &mut examples);
-        let (mut written, mut text) = (0, Vec::new());
+        examples.extend(BUILT_IN_PLANTS.map(|(name, text)| (format!("plants/{name}.toml").into(), text.as_bytes())));
+        let mut written = 0;
+        let mut text = Vec::new();
         for (name, content) in &examples {
-            let (path, mode) = (self.dir.join(name), if name == Path::new(SCRIPT.0) { 0o777 } else { 0o666 });
+            let path = self.dir.join(name);
+            let mode = if name == Path::new(SCRIPT.0) { 0o777 } else { 0o666 };
             let write = || Draft::with_mode(&path, mode)?.holding(content)?.publish();
             if path.symlink_metadata().is_err() && write().map_err(bad_input)? {
                 written += 1;

@@ -24,10 +24,13 @@ use anyhow::Result;
 use clap::{Parser, Subcommand};
 use tracing::level_filters::LevelFilter;
 
-use crate::error::exit_status;
-use crate::grid::GridFile;
+use crate::backend::build_command;
+use crate::catalog::BuiltIn;
 use crate::options::Options;
-use crate::store::{Run, Store};
+use wmsweep_core::error::exit_status;
+use wmsweep_core::grid::GridFile;
+use wmsweep_core::launch::{Request, RunOptions, Share};
+use wmsweep_core::store::{Run, Store};
 
 /// Parameter sweeps for learned world models over unreliable links.
 #[derive(Parser)]
@@ -42,7 +45,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Write the example grids and the Slurm script into a folder
+    /// Write the example grids, the built-in plants and the Slurm script into a folder
     Init(init::Args),
     /// Count a grid's cells and models, and estimate its time and memory
     Plan(plan::Args),
@@ -90,6 +93,24 @@ impl GridArgs {
     fn out(&self) -> PathBuf {
         self.out.clone().unwrap_or_else(|| PathBuf::from("results").join(GridFile::name_of(&self.grid)))
     }
+
+    /// The request that they make. `options` are what [`GridArgs::options`] come to.
+    fn request<'a>(
+        &self,
+        options: &'a dyn Fn(Option<&GridFile>) -> Result<RunOptions>,
+        share: Option<Share>,
+    ) -> Request<'a> {
+        Request {
+            catalog: &BuiltIn,
+            grid: self.grid.clone(),
+            out: self.out(),
+            settings: self.settings.clone(),
+            options,
+            own_threads: self.options.threads,
+            share,
+            mpi_build_command: build_command(true, cfg!(feature = "torch")),
+        }
+    }
 }
 
 /// The arguments that name a stored run.
@@ -106,16 +127,16 @@ impl RunArgs {
     fn open(&self) -> Result<(Store, Run)> {
         let store = Store::existing(&self.dir)?;
         let run = store.run(self.run.as_deref())?;
-        crate::machine::use_threads(Options::default().layered(None)?.threads_or(crate::machine::cpus()));
+        wmsweep_core::machine::use_threads(Options::default().layered(None)?.threads_or(wmsweep_core::machine::cpus()));
         Ok((store, run))
     }
 }
 
 /// Runs the command that the process was given.
 pub fn main() -> ExitCode {
-    crate::machine::limit_malloc_arenas();
+    wmsweep_core::machine::limit_malloc_arenas();
     let cli = Cli::parse();
-    crate::logging::start(cli.log);
+    wmsweep_core::logging::start(cli.log);
     let outcome = match cli.command {
         Command::Init(args) => args.run(),
         Command::Plan(args) => args.run(),

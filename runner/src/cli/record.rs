@@ -8,11 +8,12 @@ use arrow::array::{ArrayRef, BooleanArray, Float64Array, RecordBatch, StringArra
 use serde_json::Value as Json;
 use wmsweep_analysis::output::{Format, Output};
 
-use crate::words::count;
+use wmsweep_core::words::count;
 
 /// Prints `record`: as JSON, as a CSV table of one row, or with a line for each key that has something to say.
 pub fn print(record: &Json, format: Format) -> Result<()> {
-    let (fields, mut out) = (record.as_object().into_iter().flatten(), std::io::stdout().lock());
+    let fields = record.as_object().into_iter().flatten();
+    let mut out = std::io::stdout().lock();
     match format {
         Format::Json => writeln!(out, "{record:#}")?,
         Format::Csv => {

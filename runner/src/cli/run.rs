@@ -4,7 +4,8 @@ use anyhow::Result;
 use tracing::warn;
 
 use super::{GridArgs, summary};
-use crate::launch::{self, Mode, Request, Share, TaskOf};
+use wmsweep_core::grid::GridFile;
+use wmsweep_core::launch::{self, Mode, Share, TaskOf};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -38,9 +39,8 @@ impl Args {
             Some(task) => Some(Share::given(task, self.job)),
             None => self.slurm_array.then(Share::from_slurm).transpose()?,
         };
-        let out = self.grid.out();
-        let GridArgs { grid, settings, options: flags, .. } = self.grid;
-        let request = Request { grid, out, settings, flags, share, whole: None };
+        let options = |file: Option<&GridFile>| self.grid.options.resolve(file);
+        let request = self.grid.request(&options, share);
         let summary = match &launch::run(&request, mode)?[..] {
             [] => Ok(()),
             [finished] => summary::print(finished, &request.out),

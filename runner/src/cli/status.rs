@@ -5,8 +5,9 @@ use serde_json::json;
 use wmsweep_analysis::output::Format;
 
 use super::{RunArgs, record};
-use crate::plan::Sweep;
-use crate::store::RESULTS;
+use crate::catalog::BuiltIn;
+use wmsweep_core::plan::Sweep;
+use wmsweep_core::store::RESULTS;
 
 /// The most failures that are spelled out for a reader.
 const SHOWN: usize = 10;
@@ -23,16 +24,17 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<()> {
         let (store, run) = self.run.open()?;
-        let sweep = Sweep::of(&run)?;
-        let survey = sweep.survey(&store)?;
-        let pending = sweep.pending(&store, &survey, sweep.all())?;
+        let sweep = Sweep::of(&run, &BuiltIn)?;
+        let stored = sweep.index(&store)?;
+        let pending = sweep.pending(&store, &stored, sweep.all())?;
 
         // A failure stands only as long as its cells are missing, and each cell counts for its latest.
-        let (mut failed, mut failures) = (vec![false; sweep.cells.ids.len()], Vec::new());
+        let mut failed = vec![false; sweep.cells.ids.len()];
+        let mut failures = Vec::new();
         for failure in store.failures(&run)? {
             let cells = failure.points.iter().filter_map(|point| sweep.cells.points.binary_search(point).ok());
             let cells =
-                cells.filter(|&cell| !survey.is_done(cell as u32) && !std::mem::replace(&mut failed[cell], true));
+                cells.filter(|&cell| !stored.is_done(cell as u32) && !std::mem::replace(&mut failed[cell], true));
             match cells.count() {
                 0 => {}
                 cells => failures.push(json!({ "cells": cells, "task": failure.task, "cause": failure.cause })),
@@ -43,11 +45,12 @@ impl Args {
             failures.push(format!("and {more} more, which --format json lists").into());
         }
 
-        let (cells, models) = (sweep.cells.ids.len(), sweep.work.models.len());
+        let cells = sweep.cells.ids.len();
+        let models = sweep.work.models.len();
         let complete = pending.is_empty() && run.is_collected();
         let record = json!({
             "run": run.frozen.name,
-            "study": sweep.experiment.grid.study.name(),
+            "study": sweep.experiment.grid.schema().study,
             "cells": cells,
             "done": cells - pending.cells.len(),
             "missing": pending.cells.len(),
@@ -55,7 +58,7 @@ impl Args {
             "failures": failures,
             "models": models,
             "models_done": models - pending.models.len(),
-            "damaged": survey.damaged.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>(),
+            "damaged": stored.damaged.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>(),
             "complete": complete,
             "results": complete.then(|| run.table_path(RESULTS).to_string_lossy().into_owned()),
             "continue": (!complete).then(|| sweep.experiment.continuing_command(&run)),

@@ -8,10 +8,9 @@ use anyhow::Result;
 use wmsweep_analysis::output::{Format, Output};
 use wmsweep_analysis::{Analysis, Scope, Stats, Table};
 
-use crate::launch::Finished;
-use crate::params::Param;
-use crate::store::{RESULTS, Store};
-use crate::words::{counted, program, quoted};
+use wmsweep_core::launch::Finished;
+use wmsweep_core::store::{RESULTS, Store};
+use wmsweep_core::words::{counted, program, quoted};
 
 /// The most lines of statistics.
 const GROUPS: usize = 16;
@@ -65,23 +64,26 @@ pub fn list(runs: &[Finished], out: &Path) -> Result<()> {
 
 /// The end of one grid.
 pub fn print(finished: &Finished, out: &Path) -> Result<()> {
-    let (grid, mut text) = (&finished.experiment.grid, Vec::new());
+    let grid = &finished.experiment.grid;
+    let mut text = Vec::new();
     let metric = grid.study.headline();
     let store = Store::look(out)?;
     writeln!(text, "{} in {}", counted(finished.rows, "row"), store.results_path(&finished.run)?.display())?;
 
     // The policy, since a mean over policies describes none; then the fastest-varying parameters that fit.
-    let mut varying = grid.varying();
-    varying.sort_by_key(|&(param, _)| param == Param::Policy);
-    let (mut by, mut groups) = (Vec::new(), 1);
-    for (param, values) in varying.into_iter().rev().filter(|&(param, _)| param != Param::Seed) {
+    let mut varying: Vec<_> =
+        grid.varying().into_iter().map(|(param, values)| (grid.schema()[param].name, values)).collect();
+    varying.sort_by_key(|&(name, _)| name == "policy");
+    let mut by = Vec::new();
+    let mut groups = 1;
+    for (name, values) in varying.into_iter().rev().filter(|&(name, _)| name != "seed") {
         if groups * values <= GROUPS {
-            by.insert(0, param.name().to_owned());
+            by.insert(0, name.to_owned());
             groups *= values;
         }
     }
-    by.sort_by_key(|name| name != Param::Policy.name());
-    if grid.study.uses(Param::Seed) && finished.rows <= ROWS {
+    by.sort_by_key(|name| name != "policy");
+    if grid.schema().find("seed").is_some_and(|seed| grid.schema().uses(seed)) && finished.rows <= ROWS {
         let scope = Scope { by: Some(by.clone()), ..Scope::default() };
         let table = Table::open(&finished.run.table_path(RESULTS))?;
         let Output { table, notes } = Stats { metric: metric.to_owned(), scope, ..Stats::default() }.run(&table)?;

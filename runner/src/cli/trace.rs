@@ -3,21 +3,17 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Result, ensure};
 use wmsweep_analysis::output::{Format, Output};
 use wmsweep_analysis::{flight, save_figure};
-use wmsweep_kernels::Context as EngineContext;
-use wmsweep_kernels::Stop;
 
 use super::RunArgs;
-use crate::agents;
 use crate::backend::Backend;
-use crate::error::{bad_input, refuse};
-use crate::execute::stored_model;
-use crate::grid::Expansion;
-use crate::plan::Experiment;
-use crate::store::Run;
-use crate::studies::specs;
+use crate::catalog::BuiltIn;
+use wmsweep_core::error::{bad_input, refuse};
+use wmsweep_core::experiment::Experiment;
+use wmsweep_core::grid::Expansion;
+use wmsweep_core::store::Run;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -28,7 +24,7 @@ pub struct Args {
     /// Which of the cell's episodes, from 0
     #[arg(long, value_name = "K", default_value_t = 0)]
     episode: usize,
-    /// Draw the flight (truth, estimate, target, packets) into this SVG file instead of printing the table
+    /// Draw the episode (truth, estimate, target, packets) into this SVG file instead of printing the table
     #[arg(long, value_name = "FILE.svg", conflicts_with = "format")]
     picture: Option<PathBuf>,
     /// How to print the table
@@ -56,13 +52,15 @@ impl Args {
         };
         let backend = Backend::of(&experiment.numerics)?;
         let cell = experiment.grid.cell(point);
-        let model = experiment.model_id(&cell, &experiment.demand(&cell)).map(|id| {
-            stored_model(&store, id)?.map(|model| model.with_precision(specs::precision(&cell))).with_context(|| {
-                format!("the cell's model is not stored. To continue:\n  {}", experiment.continuing_command(run))
-            })
-        });
-        let context = EngineContext { agent: &agents::supplier(&store, Stop::never().0), ..EngineContext::default() };
-        let table = experiment.grid.study.trace(&cell, model.transpose()?.as_ref(), self.episode, &context)?;
+        if let Some(model) = experiment.cost(&cell).model() {
+            let is_stored = store.artifact(model.artifact)?.is_some();
+            ensure!(
+                is_stored,
+                "the cell's model is not stored. To continue:\n  {}",
+                experiment.continuing_command(run)
+            );
+        }
+        let table = experiment.grid.study.trace(&cell, self.episode, &experiment.numerics, &store)?;
         if let Some(path) = &self.picture {
             let title = format!("Episode {} of {}", self.episode, experiment.grid.describe(point));
             let saved = flight(&table, &title).and_then(|svg| save_figure(path, &svg));
@@ -77,9 +75,9 @@ impl Args {
 
     /// The grid point of the cell, if `run` has it.
     fn find<'a>(&self, run: &'a Run) -> Result<Option<(&'a Run, Experiment, u32)>> {
-        let experiment = Experiment::thaw(&run.frozen)?;
-        let (cells, start) =
-            (Expansion::new(&experiment.grid, &experiment.numerics), self.cell_id.trim().to_lowercase());
+        let experiment = Experiment::thaw(&run.frozen, &BuiltIn)?;
+        let cells = Expansion::new(&experiment.grid, &experiment.numerics);
+        let start = self.cell_id.trim().to_lowercase();
         let mut matches = cells.ids.iter().zip(&cells.points).filter(|(id, _)| id.to_string().starts_with(&start));
         match (matches.next(), matches.next()) {
             (Some((first, _)), Some((second, _))) => {

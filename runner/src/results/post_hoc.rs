@@ -5,11 +5,12 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use anyhow::Result;
 use wmsweep_analysis::{CellChange, ParameterChange, PostHoc};
 
-use crate::grid::{Expansion, Grid};
-use crate::identity::Id;
-use crate::params::{Param, Value};
-use crate::plan::Experiment;
-use crate::store::{Definition, Frozen, Registration, Run, Store};
+use crate::catalog::BuiltIn;
+use wmsweep_core::experiment::Experiment;
+use wmsweep_core::grid::{Expansion, Grid};
+use wmsweep_core::id::Id;
+use wmsweep_core::schema::Value;
+use wmsweep_core::store::{Definition, Frozen, Registration, Run, Store};
 
 /// What the register says of a run's gates.
 pub struct Standing {
@@ -99,7 +100,7 @@ struct Rows {
 
 impl Rows {
     fn of(frozen: &Frozen) -> Result<Rows> {
-        let Experiment { grid, numerics, .. } = Experiment::thaw(frozen)?;
+        let Experiment { grid, numerics, .. } = Experiment::thaw(frozen, &BuiltIn)?;
         Ok(Rows { expansion: Expansion::new(&grid, &numerics), grid })
     }
 
@@ -109,15 +110,18 @@ impl Rows {
         rows.map(|row| (self.expansion.ids[row.cell as usize], self.grid.arm_name(row.point))).collect()
     }
 
-    /// The values that each of `params` takes, as text, with the order in which they first occur.
-    fn values(&self, params: &[Param]) -> Vec<BTreeMap<String, usize>> {
+    /// The values that each of these parameters takes, as text, with the order in which they first occur.
+    fn values(&self, names: &[&str]) -> Vec<BTreeMap<String, usize>> {
+        // The two grids of a comparison may have other plants, and so other parameters.
+        let params: Vec<_> = names.iter().map(|name| self.grid.schema().find(name)).collect();
         let mut values = vec![BTreeMap::new(); params.len()];
         let mut previous = vec![Value::Null; params.len()];
         for (order, &point) in self.expansion.points.iter().enumerate() {
             let cell = self.grid.cell(point);
             for ((&param, seen), previous) in params.iter().zip(&mut values).zip(&mut previous) {
+                let Some(param) = param else { continue };
                 if std::mem::replace(previous, cell[param]) != cell[param] && cell.has(param) {
-                    seen.entry(cell[param].to_string()).or_insert(order);
+                    seen.entry(self.grid.study.shown(&cell, param).to_string()).or_insert(order);
                 }
             }
         }
@@ -130,8 +134,9 @@ fn cell_change(then: &Rows, now: &Rows) -> Option<CellChange> {
     if old == new {
         return None;
     }
-    let mut params = now.grid.parameters().to_vec();
-    params.retain(|&param| then.grid.sets(param) || now.grid.sets(param));
+    let is_set = |grid: &Grid, name: &str| grid.schema().find(name).is_some_and(|param| grid.sets(param));
+    let names = now.grid.schema().parameters().iter().map(|&param| now.grid.schema()[param].name);
+    let params: Vec<_> = names.filter(|name| is_set(&then.grid, name) || is_set(&now.grid, name)).collect();
     let only_in = |these: &BTreeMap<String, usize>, those: &BTreeMap<String, usize>| {
         let mut values: Vec<_> = these.keys().filter(|value| !those.contains_key(*value)).cloned().collect();
         values.sort_by_key(|value| these[value]);
@@ -140,7 +145,7 @@ fn cell_change(then: &Rows, now: &Rows) -> Option<CellChange> {
     let values = then.values(&params).into_iter().zip(now.values(&params));
     let parameters =
         params.iter().zip(values).filter(|(_, (old, new))| !old.keys().eq(new.keys())).map(|(param, (old, new))| {
-            ParameterChange { name: param.name().to_owned(), added: only_in(&new, &old), removed: only_in(&old, &new) }
+            ParameterChange { name: (*param).to_owned(), added: only_in(&new, &old), removed: only_in(&old, &new) }
         });
     Some(CellChange {
         run: None,

@@ -4,26 +4,11 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BooleanArray, Float64Array, Int64Array, ListArray, StringArray, StructArray};
 use arrow::buffer::OffsetBuffer;
-use arrow::datatypes::{DataType, Field};
+use arrow::datatypes::Field;
+use wmsweep_core::schema::{Columns, Heading};
 use wmsweep_kernels::Status;
 
 use self::Read::Text;
-
-/// A column, apart from its values.
-#[derive(Clone)]
-pub struct Heading {
-    /// Its name.
-    pub name: &'static str,
-    /// Its unit, or nothing.
-    pub unit: &'static str,
-    /// What it holds.
-    pub help: &'static str,
-    /// Its type.
-    pub data_type: DataType,
-}
-
-/// Columns with their names.
-pub type Named = Vec<(&'static str, ArrayRef)>;
 
 /// How a column is read from a `T`.
 pub enum Read<T> {
@@ -35,13 +20,6 @@ pub enum Read<T> {
 
 /// A column's name, unit, reader and meaning.
 pub struct Column<T>(pub &'static str, pub &'static str, pub Read<T>, pub &'static str);
-
-impl Heading {
-    /// The column as a field of a table.
-    pub fn field(&self) -> Field {
-        Field::new(self.name, self.data_type.clone(), true)
-    }
-}
 
 /// The headings of `columns`.
 pub fn headings<T>(columns: &[Column<T>]) -> Vec<Heading> {
@@ -65,7 +43,7 @@ fn array<'a, T: 'a>(Column(_, _, read, _): &Column<T>, rows: impl Iterator<Item 
 }
 
 /// Each column's name and values.
-pub fn arrays<'a, T: 'a>(columns: &[Column<T>], rows: impl Iterator<Item = &'a T> + Clone) -> Named {
+pub fn arrays<'a, T: 'a>(columns: &[Column<T>], rows: impl Iterator<Item = &'a T> + Clone) -> Columns {
     columns.iter().map(|column| (column.0, array(column, rows.clone()))).collect()
 }
 
@@ -75,7 +53,7 @@ pub fn nested<'a, T: 'a>(columns: &[Column<T>], cells: impl Iterator<Item = &'a 
 }
 
 /// The same from the table's columns, and how many of its rows each cell has.
-pub fn lists(table: Named, lengths: impl Iterator<Item = usize>) -> ArrayRef {
+pub fn lists(table: Columns, lengths: impl Iterator<Item = usize>) -> ArrayRef {
     let fields = table.iter().map(|(name, array)| Field::new(*name, array.data_type().clone(), true)).collect();
     let rows: ArrayRef = Arc::new(StructArray::new(fields, table.into_iter().map(|(_, array)| array).collect(), None));
     let item = Arc::new(Field::new_list_field(rows.data_type().clone(), false));

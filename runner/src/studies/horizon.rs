@@ -1,19 +1,20 @@
 //! The `horizon` study: for how many steps does an estimate stay good without a packet?
 
-use std::sync::LazyLock;
-
 use anyhow::Result;
 use arrow::array::ArrayRef;
-use arrow::datatypes::DataType;
-use wmsweep_kernels::horizon::{self as kernel, CurveRow, HorizonOutcome};
-use wmsweep_kernels::{Estimator, Hardware, Status};
+use wmsweep_core::cost::CellCost;
+use wmsweep_core::schema::{Cell, Columns, Declaration, Derivation, Heading, intern};
+use wmsweep_kernels::horizon::{CurveRow, HorizonCell, HorizonGroup, HorizonOutcome};
+use wmsweep_kernels::{Hardware, Plant, Status};
 
 use super::columns::Read::{Count, Flag, Real, Text};
-use super::columns::{self, Column, Heading, Named, OBS_VAR, STATUS};
-use super::weights::{self, MODEL, ModelFacts};
-use super::{Demand, Derivation, Group, Study, Tools, specs};
-use crate::params::Facts;
-use crate::params::{Cell, Param, Stage};
+use super::columns::{self, Column, OBS_VAR, STATUS};
+use super::model_facts::{self, MODEL, ModelFacts};
+use super::simulation::{CellGroup, Simulation, Tools, tests_a_model};
+use crate::params::{Choose, param, stage};
+use crate::plants::{PlantCell, Plants};
+use crate::specs;
+use crate::stages::Inputs;
 
 pub struct Horizon;
 
@@ -46,50 +47,46 @@ const CURVE: &[Column<CurveRow>] = &[
     Column("latent_drift", "", Real(|c| c.latent_drift), "The latent drift at this step."),
 ];
 
-/// A column of the example roll-out.
+/// The columns of the example roll-out, of which each state has one.
+const EXAMPLES: [Example; 2] = [
+    Example {
+        prefix: "true_",
+        read: |row| &row.truth,
+        help: "The truth in the first window, if the grid has a plant with this component.",
+    },
+    Example { prefix: "est_", read: |row| &row.estimate, help: "Its estimate." },
+];
+
 struct Example {
-    name: String,
-    component: &'static str,
+    prefix: &'static str,
     read: fn(&CurveRow) -> &[f32],
     help: &'static str,
 }
 
-/// The truth and the estimate of each component that some plant has.
-static EXAMPLES: LazyLock<Vec<Example>> = LazyLock::new(|| {
-    let mut examples: Vec<Example> = Vec::new();
-    for &component in Facts::all().iter().flat_map(|plant| &plant.observation) {
-        if examples.iter().all(|example| example.component != component) {
-            let help = "The truth in the first window, if the grid has a plant with this component.";
-            examples.push(Example { name: format!("true_{component}"), component, read: |row| &row.truth, help });
-            let help = "Its estimate.";
-            examples.push(Example { name: format!("est_{component}"), component, read: |row| &row.estimate, help });
-        }
-    }
-    examples
-});
-
-fn roll_out(cell: &Cell) -> kernel::HorizonCell {
-    kernel::HorizonCell {
-        estimator: specs::estimator(cell),
-        bits: cell.int(Param::Bits),
-        reencode_every: cell.int(Param::ReencodeEvery),
-        threshold: cell.real(Param::Threshold),
+fn roll_out(cell: PlantCell) -> HorizonCell {
+    HorizonCell {
+        estimator: cell.chosen(param::ESTIMATOR),
+        bits: cell.int(param::BITS),
+        reencode_every: cell.int(param::REENCODE_EVERY),
+        threshold: cell.real(param::THRESHOLD),
     }
 }
 
-fn curves<'a>(cells: impl Iterator<Item = &'a Cell> + Clone, outcomes: &[HorizonOutcome]) -> ArrayRef {
+/// The `curves` table of `cells`, with these columns of the example roll-out.
+fn curves(cells: &[PlantCell], outcomes: &[HorizonOutcome], examples: &[Heading]) -> ArrayRef {
     let mut table = columns::arrays(CURVE, outcomes.iter().flat_map(|outcome| &outcome.curve));
-    for example in EXAMPLES.iter() {
-        let values = cells.clone().zip(outcomes).flat_map(|(cell, outcome)| {
-            let index = cell.plant().observation.iter().position(|&name| name == example.component);
+    for &Heading { name, .. } in examples {
+        let example = EXAMPLES.iter().find(|example| name.starts_with(example.prefix)).expect("a column of an example");
+        let values = cells.iter().zip(outcomes).flat_map(|(cell, outcome)| {
+            let index = cell.plant.plant.states.iter().position(|state| *state == name[example.prefix.len()..]);
             outcome.curve.iter().map(move |row| Some((example.read)(row)[index?]))
         });
-        table.push((&example.name, columns::component(values)));
+        table.push((name, columns::component(values)));
     }
     columns::lists(table, outcomes.iter().map(|outcome| outcome.curve.len()))
 }
 
-impl Study for Horizon {
+impl Simulation for Horizon {
     fn name(&self) -> &'static str {
         "horizon"
     }
@@ -98,80 +95,79 @@ impl Study for Horizon {
         "An estimator is rolled out along held-out windows with their recorded actions, and gets no packet."
     }
 
-    fn uses(&self, param: Param) -> bool {
-        super::tests_a_model(param)
-            || param.feeds(&[Stage::Curve])
-            || matches!(param, Param::MaxHorizon | Param::Threshold)
+    fn uses(&self, declared: &Declaration) -> bool {
+        tests_a_model(declared)
+            || declared.feeds.overlaps(stage::CURVE)
+            || matches!(declared.param, param::MAX_HORIZON | param::THRESHOLD)
     }
 
-    fn outcome(&self) -> Vec<Heading> {
+    fn outcome(&self, _: &Plants) -> Vec<Heading> {
         [columns::headings(STATUS), columns::headings(OUTCOME), columns::headings(MODEL)].concat()
     }
 
     fn derivations(&self) -> &'static [Derivation] {
-        &weights::DERIVATIONS
+        &model_facts::DERIVATIONS
     }
 
     fn headline(&self) -> &'static str {
         "horizon"
     }
 
-    fn cell_tables(&self, plants: &[&Facts]) -> Vec<(&'static str, Vec<Heading>)> {
-        let occurs = |example: &&Example| plants.iter().any(|plant| plant.observation.contains(&example.component));
-        let heading = |example: &'static Example| Heading {
-            name: &example.name,
-            unit: "",
-            help: example.help,
-            data_type: DataType::Float64,
-        };
-        vec![(
-            CURVES,
-            columns::headings(CURVE).into_iter().chain(EXAMPLES.iter().filter(occurs).map(heading)).collect(),
-        )]
+    fn cell_tables(&self, plants: &Plants) -> Vec<(&'static str, Vec<Heading>)> {
+        vec![(CURVES, [columns::headings(CURVE), self.added_columns(plants, CURVES)].concat())]
     }
 
-    fn demand(&self, cell: &Cell, tables: &[&'static str], hardware: Hardware) -> Demand {
+    fn plant_columns(&self, plant: &Plant, table: &str) -> Vec<Heading> {
+        let of_state = |state| EXAMPLES.map(|it| Heading::real(intern(&format!("{}{state}", it.prefix)), it.help));
+        plant.states.iter().filter(|_| table == CURVES).flat_map(of_state).collect()
+    }
+
+    fn cost(&self, cell: PlantCell, tables: &[&'static str], hardware: Hardware) -> (Inputs, CellCost) {
         if specs::unrecordable(cell).is_some() {
-            return Demand::BOOKKEEPING;
+            return (Inputs::default(), CellCost::BOOKKEEPING);
         }
-        let (scenario, roll_out) = (specs::scenario(cell), roll_out(cell));
+        let scenario = specs::scenario(cell);
+        let roll_out = roll_out(cell);
         let table_rows = if tables.contains(&CURVES) { scenario.max_horizon + 1 } else { 0 };
-        Demand {
-            model: roll_out.estimator == Estimator::Model,
-            agent: specs::acting_agent(cell),
-            stages: &[Stage::Agent, Stage::Scenario, Stage::Curve],
+        let cost = CellCost {
+            stages: stage::AGENT.and(stage::SCENARIO).and(stage::CURVE),
             shared: 2.0 * scenario.cost(0) + hardware.roll_out_cost(roll_out.cost(&scenario, Some(specs::shape(cell)))),
-            kept: 0.0,
-            own: Demand::BOOKKEEPING.own * (1.0 + table_rows as f64),
-            episodes: Demand::ALONE,
+            own: CellCost::BOOKKEEPING.own * (1.0 + table_rows as f64),
+            episodes: CellCost::ALONE,
             table_rows,
             bytes: roll_out.memory(&scenario),
-            held: 0.0,
-        }
+            ..CellCost::BOOKKEEPING
+        };
+        (Inputs { model: roll_out.estimator.uses_model(), agent: specs::acting_agent(cell) }, cost)
     }
 
     fn probe(&self, cell: &Cell, _: bool) -> Cell {
-        use Param::{HeldoutEpisodes, MaxHorizon, Steps, WarmupSteps, Windows};
         specs::capped(
             cell,
-            &[(HeldoutEpisodes, 64), (WarmupSteps, 2000), (Steps, 500), (Windows, 288), (MaxHorizon, 100)],
+            &[
+                (param::HELDOUT_EPISODES, 64),
+                (param::WARMUP_STEPS, 2000),
+                (param::STEPS, 500),
+                (param::WINDOWS, 288),
+                (param::MAX_HORIZON, 100),
+            ],
         )
     }
 
-    fn compute(&self, groups: &[Group], tools: &Tools) -> Result<Named> {
-        let (with_curves, mut outcomes) = (tools.tables.contains(&CURVES), Vec::new());
+    fn compute(&self, groups: &[CellGroup], tools: &Tools) -> Result<Columns> {
+        let with_curves = tools.tables.contains(&CURVES);
         let facts = ModelFacts::of_groups(groups, tools)?;
-        for (&Group { cells, model }, facts) in groups.iter().zip(&facts) {
+        let mut outcomes = Vec::new();
+        for (&CellGroup { ref cells, model }, facts) in groups.iter().zip(&facts) {
             let infeasible = |cell| specs::unrecordable(cell).or_else(|| facts.check(cell).err());
-            if infeasible(&cells[0]).is_none() {
-                let (scenario, cells) = (specs::scenario(&cells[0]), cells.iter().map(roll_out).collect::<Vec<_>>());
-                outcomes.extend(tools.engine.horizon(
-                    &kernel::HorizonGroup { scenario, model, cells: &cells, curves: with_curves },
-                    tools.context,
-                )?);
+            if infeasible(cells[0]).is_none() {
+                let roll_outs: Vec<_> = cells.iter().copied().map(roll_out).collect();
+                let group =
+                    HorizonGroup { scenario: specs::scenario(cells[0]), model, cells: &roll_outs, curves: with_curves };
+                outcomes.extend(tools.engine.horizon(&group, tools.context)?);
             } else {
                 let reasons =
-                    cells.iter().map(|cell| infeasible(cell).expect("infeasible cells have groups of their own"));
+                    cells.iter().map(|&cell| infeasible(cell).expect("infeasible cells have groups of their own"));
                 outcomes.extend(
                     reasons.map(|reason| HorizonOutcome {
                         status: Status::Infeasible(reason),
@@ -184,7 +180,8 @@ impl Study for Horizon {
         let mut arrays =
             [status, columns::arrays(OUTCOME, outcomes.iter()), ModelFacts::arrays(&facts, groups)].concat();
         if with_curves {
-            arrays.push((CURVES, curves(groups.iter().flat_map(|group| group.cells), &outcomes)));
+            let cells: Vec<_> = groups.iter().flat_map(|group| group.cells.iter().copied()).collect();
+            arrays.push((CURVES, curves(&cells, &outcomes, &self.added_columns(tools.plants, CURVES))));
         }
         Ok(arrays)
     }

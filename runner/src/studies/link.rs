@@ -1,18 +1,22 @@
 //! The `link` study: the link's closed forms alone, with no simulation and no seed.
 
 use anyhow::{Result, ensure};
+use wmsweep_core::cost::CellCost;
+use wmsweep_core::schema::{Columns, Declaration, Heading};
 use wmsweep_kernels::{Hardware, Link, Stationary, Status};
 
 use super::columns::Read::Real;
-use super::columns::{self, Column, Heading, Named, STATUS};
-use super::rules::OR_EXCLUDE;
-use super::{Demand, Group, Study, Tools, specs};
-use crate::params::{Cell, Param};
+use super::columns::{self, Column, STATUS};
+use super::simulation::{CellGroup, OR_EXCLUDE, Simulation, Tools};
+use crate::params::{Choose, PolicyKind, param};
+use crate::plants::{PlantCell, Plants};
+use crate::specs;
+use crate::stages::Inputs;
 
 pub struct LinkStudy;
 
 #[derive(Default)]
-struct Outcome {
+struct LinkOutcome {
     status: Status,
     link: Option<Link>,
     age: Option<Stationary>,
@@ -20,7 +24,7 @@ struct Outcome {
 }
 
 #[rustfmt::skip]
-const OUTCOME: &[Column<Outcome>] = &[
+const OUTCOME: &[Column<LinkOutcome>] = &[
     Column("attempt_rate", "1/step", Real(|o| o.link?.attempt_rate()), "Attempts a step."),
     Column("delivery_rate", "1/step", Real(|o| o.link?.delivery_rate()), "Arrivals a step."),
     Column("mean_age", "steps", Real(|o| Some(o.age?.mean)),
@@ -34,20 +38,23 @@ const OUTCOME: &[Column<Outcome>] = &[
         "`mean_age` over that of the equivalent period, under independent loss."),
 ];
 
-fn outcome(cell: &Cell) -> Outcome {
+fn outcome(cell: PlantCell) -> LinkOutcome {
     let has_closed_form = |link: Link| {
         let reason = "an age threshold with bursts has no closed form; simulate it with the tracking study";
         link.attempt_rate().map(|_| link).ok_or_else(|| reason.to_owned())
     };
     match specs::link(cell).and_then(has_closed_form) {
-        Ok(link) => {
-            Outcome { status: Status::Ok, link: Some(link), age: link.stationary(), tail_age: cell.int(Param::TailAge) }
-        }
-        Err(reason) => Outcome { status: Status::Infeasible(reason), ..Outcome::default() },
+        Ok(link) => LinkOutcome {
+            status: Status::Ok,
+            link: Some(link),
+            age: link.stationary(),
+            tail_age: cell.int(param::TAIL_AGE),
+        },
+        Err(reason) => LinkOutcome { status: Status::Infeasible(reason), ..LinkOutcome::default() },
     }
 }
 
-impl Study for LinkStudy {
+impl Simulation for LinkStudy {
     fn name(&self) -> &'static str {
         "link"
     }
@@ -56,22 +63,34 @@ impl Study for LinkStudy {
         "The link's rates and its stationary age, in closed form. There is no simulation and no seed."
     }
 
-    fn uses(&self, param: Param) -> bool {
-        use Param::*;
-        matches!(param, Env | Per | BurstLen | BurstFactor | ChannelClock | SnrDb | PhyPer | Bits | Delay)
-            || matches!(param, Policy | Period | AgeThreshold | AckDelay | TailAge)
+    fn uses(&self, declared: &Declaration) -> bool {
+        matches!(
+            declared.param,
+            param::ENV
+                | param::PER
+                | param::BURST_LEN
+                | param::BURST_FACTOR
+                | param::CHANNEL_CLOCK
+                | param::SNR_DB
+                | param::PHY_PER
+                | param::BITS
+                | param::DELAY
+        ) || matches!(
+            declared.param,
+            param::POLICY | param::PERIOD | param::AGE_THRESHOLD | param::ACK_DELAY | param::TAIL_AGE
+        )
     }
 
-    fn check(&self, cell: &Cell) -> Result<()> {
-        let policy = cell.word(Param::Policy);
+    fn check(&self, cell: PlantCell) -> Result<()> {
+        let policy = cell[param::POLICY];
         ensure!(
-            matches!(policy, "periodic" | "age"),
+            matches!(cell.chosen(param::POLICY), PolicyKind::Periodic | PolicyKind::Age),
             "`policy` \"{policy}\" has no closed form, as \"periodic\" and \"age\" have; use the tracking study, {OR_EXCLUDE}"
         );
         Ok(())
     }
 
-    fn outcome(&self) -> Vec<Heading> {
+    fn outcome(&self, _: &Plants) -> Vec<Heading> {
         [columns::headings(STATUS), columns::headings(OUTCOME)].concat()
     }
 
@@ -79,13 +98,14 @@ impl Study for LinkStudy {
         "mean_age"
     }
 
-    fn demand(&self, cell: &Cell, _: &[&'static str], _: Hardware) -> Demand {
+    fn cost(&self, cell: PlantCell, _: &[&'static str], _: Hardware) -> (Inputs, CellCost) {
         // The tail takes a few dependent products for each age.
-        Demand { own: Demand::BOOKKEEPING.own + 200.0 * cell.int::<u32>(Param::TailAge) as f64, ..Demand::BOOKKEEPING }
+        let own = CellCost::BOOKKEEPING.own + 200.0 * cell.int::<u32>(param::TAIL_AGE) as f64;
+        (Inputs::default(), CellCost { own, ..CellCost::BOOKKEEPING })
     }
 
-    fn compute(&self, groups: &[Group], _: &Tools) -> Result<Named> {
-        let outcomes: Vec<_> = groups.iter().flat_map(|group| group.cells).map(outcome).collect();
+    fn compute(&self, groups: &[CellGroup], _: &Tools) -> Result<Columns> {
+        let outcomes: Vec<_> = groups.iter().flat_map(|group| group.cells.iter().copied()).map(outcome).collect();
         Ok([columns::arrays(STATUS, outcomes.iter().map(|o| &o.status)), columns::arrays(OUTCOME, outcomes.iter())]
             .concat())
     }

@@ -1,15 +1,19 @@
 //! The `uncertainty` study: does a Gaussian model know when it is wrong, and by how much?
 
 use anyhow::{Result, ensure};
-use wmsweep_kernels::uncertainty::{self as kernel, UncertaintyOutcome};
-use wmsweep_kernels::{Hardware, Status};
+use wmsweep_core::cost::CellCost;
+use wmsweep_core::schema::{Cell, Columns, Declaration, Derivation, Heading};
+use wmsweep_kernels::uncertainty::{UncertaintyCell, UncertaintyOutcome, WINDOW};
+use wmsweep_kernels::{Hardware, Model, ModelKind, Status};
 
 use super::columns::Read::{Real, Text};
-use super::columns::{self, Column, Heading, Named, OBS_VAR, STATUS};
-use super::rules::OR_EXCLUDE;
-use super::weights::{self, MODEL, ModelFacts};
-use super::{Demand, Derivation, Group, Study, Tools, specs};
-use crate::params::{Cell, Param, Stage};
+use super::columns::{self, Column, OBS_VAR, STATUS};
+use super::model_facts::{self, MODEL, ModelFacts};
+use super::simulation::{CellGroup, OR_EXCLUDE, Simulation, Tools, tests_a_model};
+use crate::params::{Choose, param, stage};
+use crate::plants::{PlantCell, Plants};
+use crate::specs;
+use crate::stages::Inputs;
 
 pub struct Uncertainty;
 
@@ -56,13 +60,26 @@ const OUTCOME: &[Column<UncertaintyOutcome>] = &[
     Column("obs_var", "", Real(|o| o.obs_var), OBS_VAR),
 ];
 
-fn infeasible(cell: &Cell) -> Option<String> {
-    let too_short = cell.int::<usize>(Param::Steps) < kernel::WINDOW;
-    let reason = || format!("the windows are {} steps long, more than an episode; raise steps", kernel::WINDOW);
+fn infeasible(cell: PlantCell) -> Option<String> {
+    let too_short = cell.int::<usize>(param::STEPS) < WINDOW;
+    let reason = || format!("the windows are {} steps long, more than an episode; raise steps", WINDOW);
     too_short.then(reason).or_else(|| specs::unrecordable(cell))
 }
 
-impl Study for Uncertainty {
+fn outcome(cell: PlantCell, model: Option<&Model>, facts: &ModelFacts, tools: &Tools) -> Result<UncertaintyOutcome> {
+    if let Some(reason) = infeasible(cell).or_else(|| facts.check(cell).err()) {
+        return Ok(UncertaintyOutcome { status: Status::Infeasible(reason), ..UncertaintyOutcome::default() });
+    }
+    let task = UncertaintyCell {
+        scenario: specs::scenario(cell),
+        model: model.expect("a feasible cell has its model"),
+        threshold: cell.real(param::THRESHOLD),
+        epsilon: cell.real(param::EPSILON),
+    };
+    Ok(tools.engine.uncertainty(&task, tools.context)?)
+}
+
+impl Simulation for Uncertainty {
     fn name(&self) -> &'static str {
         "uncertainty"
     }
@@ -71,73 +88,64 @@ impl Study for Uncertainty {
         "Whether a Gaussian model's uncertainty foretells its error, has the right size, and allows a safe horizon."
     }
 
-    fn uses(&self, param: Param) -> bool {
-        super::tests_a_model(param) || matches!(param, Param::Epsilon | Param::Threshold)
+    fn uses(&self, declared: &Declaration) -> bool {
+        tests_a_model(declared) || matches!(declared.param, param::EPSILON | param::THRESHOLD)
     }
 
-    fn check(&self, cell: &Cell) -> Result<()> {
+    fn check(&self, cell: PlantCell) -> Result<()> {
         ensure!(
-            cell.is(Param::Model, "gaussian"),
+            cell.choice(param::MODEL) == Some(ModelKind::Gaussian),
             "only a Gaussian model has an uncertainty; set `model` to \"gaussian\", {OR_EXCLUDE}"
         );
         Ok(())
     }
 
-    fn outcome(&self) -> Vec<Heading> {
+    fn outcome(&self, _: &Plants) -> Vec<Heading> {
         [columns::headings(STATUS), columns::headings(OUTCOME), columns::headings(MODEL)].concat()
     }
 
     fn derivations(&self) -> &'static [Derivation] {
-        &weights::DERIVATIONS
+        &model_facts::DERIVATIONS
     }
 
     fn headline(&self) -> &'static str {
         "conditional_corr"
     }
 
-    fn demand(&self, cell: &Cell, _: &[&'static str], hardware: Hardware) -> Demand {
+    fn cost(&self, cell: PlantCell, _: &[&'static str], hardware: Hardware) -> (Inputs, CellCost) {
         if infeasible(cell).is_some() {
-            return Demand::BOOKKEEPING;
+            return (Inputs::default(), CellCost::BOOKKEEPING);
         }
-        let (scenario, shape) = (specs::scenario(cell), specs::shape(cell));
-        Demand {
-            model: true,
-            agent: specs::acting_agent(cell),
-            stages: &[Stage::Agent],
-            own: hardware.roll_out_cost(kernel::UncertaintyCell::cost(&scenario, shape)),
-            episodes: Demand::ALONE,
-            bytes: kernel::UncertaintyCell::memory(&scenario, shape),
-            ..Demand::BOOKKEEPING
-        }
+        let scenario = specs::scenario(cell);
+        let shape = specs::shape(cell);
+        let cost = CellCost {
+            stages: stage::AGENT,
+            own: hardware.roll_out_cost(UncertaintyCell::cost(&scenario, shape)),
+            episodes: CellCost::ALONE,
+            bytes: UncertaintyCell::memory(&scenario, shape),
+            ..CellCost::BOOKKEEPING
+        };
+        (Inputs { model: true, agent: specs::acting_agent(cell) }, cost)
     }
 
     fn probe(&self, cell: &Cell, _: bool) -> Cell {
-        use Param::{HeldoutEpisodes, Steps, WarmupSteps, Windows};
-        specs::capped(cell, &[(HeldoutEpisodes, 64), (WarmupSteps, 2000), (Steps, 500), (Windows, 288)])
+        specs::capped(
+            cell,
+            &[(param::HELDOUT_EPISODES, 64), (param::WARMUP_STEPS, 2000), (param::STEPS, 500), (param::WINDOWS, 288)],
+        )
     }
 
-    fn compute(&self, groups: &[Group], tools: &Tools) -> Result<Named> {
-        let outcome = |((cell, model), facts): ((&Cell, Option<_>), &ModelFacts)| match (
-            infeasible(cell).or_else(|| facts.check(cell).err()),
-            model,
-        ) {
-            (None, Some(model)) => {
-                let (threshold, epsilon) = (cell.real(Param::Threshold), cell.real(Param::Epsilon));
-                tools.engine.uncertainty(
-                    &kernel::UncertaintyCell { scenario: specs::scenario(cell), model, threshold, epsilon },
-                    tools.context,
-                )
-            }
-            (reason, _) => Ok(UncertaintyOutcome {
-                status: Status::Infeasible(reason.unwrap_or_default()),
-                ..UncertaintyOutcome::default()
-            }),
-        };
-        let cells = groups.iter().flat_map(|group| group.cells.iter().map(|cell| (cell, group.model)));
+    fn compute(&self, groups: &[CellGroup], tools: &Tools) -> Result<Columns> {
+        let mut facts = Vec::new();
+        let mut outcomes = Vec::new();
         // The cells of a group need not share their scenario here.
-        let facts: Vec<_> =
-            cells.clone().map(|(cell, model)| ModelFacts::new(cell, model, tools)).collect::<Result<_>>()?;
-        let outcomes: Vec<_> = cells.zip(&facts).map(outcome).collect::<Result<_, _>>()?;
+        for CellGroup { cells, model } in groups {
+            for &cell in cells {
+                let own_facts = ModelFacts::new(cell, *model, tools)?;
+                outcomes.push(outcome(cell, *model, &own_facts, tools)?);
+                facts.push(own_facts);
+            }
+        }
         let status = columns::arrays(STATUS, outcomes.iter().map(|outcome| &outcome.status));
         Ok([status, columns::arrays(OUTCOME, outcomes.iter()), columns::arrays(MODEL, facts.iter())].concat())
     }

@@ -9,6 +9,7 @@
 mod disks;
 mod launchers;
 mod mpi;
+mod plants;
 mod script;
 mod slurm;
 mod stops;

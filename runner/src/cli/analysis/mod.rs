@@ -7,10 +7,10 @@ mod verdict;
 
 use wmsweep_analysis::{Best, Compare, Correlate, Fit, Stats};
 
-use crate::error::bad_input;
-use crate::machine;
 use crate::options::Options;
 use ask::Ask;
+use wmsweep_core::error::bad_input;
+use wmsweep_core::machine;
 
 #[derive(clap::Subcommand)]
 pub enum Command {

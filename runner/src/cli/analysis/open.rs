@@ -6,8 +6,8 @@ use std::sync::Arc;
 use anyhow::Result;
 use wmsweep_analysis::{Error, Results, Table};
 
-use crate::error::refuse;
 use crate::results::{RunResults, open_results};
+use wmsweep_core::error::refuse;
 
 /// The run or runs in a results folder, or the one table in a file or in a folder of Parquet files.
 pub fn runs(path: &Path, run: Option<&str>) -> Result<Vec<Results>> {

@@ -8,9 +8,9 @@ use wmsweep_analysis::wording::list;
 use wmsweep_analysis::{About, OldFigures, Report, ReportOptions};
 
 use super::open;
-use crate::params::Facts;
-use crate::params::Param;
 use crate::studies;
+use crate::sweep::PlantStudy;
+use wmsweep_core::study::Study;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -33,8 +33,9 @@ pub struct Args {
 /// Adds the meanings that a table's footer lacks: those of the further tables' columns, and all in a table of 0.1.0.
 fn explain_columns(about: &mut About) {
     let Some(study) = studies::ALL.iter().find(|study| about.study.as_deref() == Some(study.name())) else { return };
-    let further = study.cell_tables(&Facts::all().iter().collect::<Vec<_>>()).into_iter().flat_map(|(_, it)| it);
-    let parameters = Param::ALL.into_iter().map(|param| (param.name(), param.declaration().help));
+    let study = PlantStudy::with_built_in_plants(*study);
+    let further = study.cell_tables().into_iter().flat_map(|(_, it)| it);
+    let parameters = study.schema().declarations().iter().map(|declared| (declared.name, declared.help));
     let columns = study.outcome().into_iter().chain(further).map(|heading| (heading.name, heading.help));
     for (name, meaning) in parameters.chain(columns) {
         about.meanings.entry(name.to_owned()).or_insert_with(|| meaning.to_owned());

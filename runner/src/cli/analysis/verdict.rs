@@ -6,7 +6,7 @@ use wmsweep_analysis::Verdicts;
 use wmsweep_analysis::output::Format;
 
 use super::open;
-use crate::error::refuse;
+use wmsweep_core::error::refuse;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -7,10 +7,10 @@ use wmsweep_analysis::output::Format;
 use wmsweep_validator::{Config, GroupedTable, Scenes, Stage, Summary};
 
 use super::record;
-use crate::error::bad_input;
-use crate::grid::document;
-use crate::machine;
 use crate::options::Options;
+use wmsweep_core::document;
+use wmsweep_core::error::bad_input;
+use wmsweep_core::machine;
 
 #[derive(clap::Subcommand)]
 pub enum Command {

@@ -1,19 +1,19 @@
 //! Computing stored cells again, and holding every value of theirs against the stored one.
 
+use std::sync::atomic::AtomicBool;
+
 use anyhow::{Context, Result};
 use arrow::array::{ArrayRef, AsArray, RecordBatch};
 use tracing::warn;
-use wmsweep_kernels::Context as EngineContext;
-use wmsweep_kernels::Stop;
 
 use super::agreement::{Compared, Strictness, first_difference};
-use crate::agents;
 use crate::backend::Backend;
-use crate::collect::stored_fields;
-use crate::execute::{Call, stored_model};
-use crate::machine::NodeShare;
-use crate::plan::Sweep;
-use crate::store::{RESULTS, Store, Survey};
+use wmsweep_core::collect::stored_fields;
+use wmsweep_core::execute::Call;
+use wmsweep_core::machine::NodeShare;
+use wmsweep_core::plan::Sweep;
+use wmsweep_core::store::{RESULTS, Store, StoreIndex};
+use wmsweep_core::study::TaskContext;
 
 /// What came of a sample.
 #[derive(Default)]
@@ -27,7 +27,7 @@ pub struct Findings {
 }
 
 /// Recomputes the `sample`, which is in the order of work.
-pub fn recompute(sweep: &Sweep, store: &Store, survey: &Survey, sample: &[u32]) -> Result<Findings> {
+pub fn recompute(sweep: &Sweep, store: &Store, stored: &StoreIndex, sample: &[u32]) -> Result<Findings> {
     let mut findings = Findings::default();
     if sample.is_empty() {
         return Ok(findings);
@@ -35,18 +35,17 @@ pub fn recompute(sweep: &Sweep, store: &Store, survey: &Survey, sample: &[u32]) 
     let experiment = &sweep.experiment;
     let backend = Backend::of(&experiment.numerics).context("--sample 0 checks the files alone")?;
     let strictness = if backend == Backend::Cpu { Strictness::Bits } else { Strictness::Rounding };
-    let engine = backend.open(NodeShare::alone())?;
-    let context = EngineContext { agent: &agents::supplier(store, Stop::never().0), ..EngineContext::default() };
-    let model =
-        |id, _: &_| stored_model(store, id)?.with_context(|| format!("model {id} is missing; run the grid again"));
+    let evaluator = experiment.open(backend.device(), NodeShare::alone())?;
+    let context =
+        TaskContext { store, tables: &experiment.grid.tables, stop: &AtomicBool::new(false), progress: &|_| {} };
     let point = |cell: u32| sweep.cells.points[cell as usize];
     let mut call = Call::default();
     let mut first = 0;
     for (end, &cell) in (1..).zip(sample) {
         call.push(experiment, experiment.grid.cell(point(cell)));
-        if !sample.get(end).is_some_and(|&next| call.has_room_for(experiment, point(next), engine.batch_limits())) {
-            let fresh = std::mem::take(&mut call).compute(experiment, &engine, &context, model)?;
-            findings.add(sweep, survey, &sample[first..end], &fresh, strictness)?;
+        if !sample.get(end).is_some_and(|&next| call.has_room_for(experiment, point(next), evaluator.batch_limits())) {
+            let fresh = std::mem::take(&mut call).compute(experiment, &*evaluator, &context)?;
+            findings.add(sweep, stored, &sample[first..end], &fresh, strictness)?;
             first = end;
         }
     }
@@ -57,7 +56,7 @@ impl Findings {
     fn add(
         &mut self,
         sweep: &Sweep,
-        survey: &Survey,
+        stored: &StoreIndex,
         cells: &[u32],
         fresh: &RecordBatch,
         strictness: Strictness,
@@ -65,10 +64,10 @@ impl Findings {
         let mut columns: Vec<Vec<Compared>> = cells.iter().map(|_| Vec::new()).collect();
         for table in std::iter::once(RESULTS).chain(sweep.experiment.cell_tables()) {
             let fields = stored_fields(&sweep.experiment, table);
-            let stored = survey.gather(table, &fields, cells)?;
+            let rows = stored.gather(table, &fields, cells)?;
             let mut offset = 0;
-            for (place, &length) in stored.lengths.iter().enumerate() {
-                let held = fields.iter().zip(&stored.columns).zip(&stored.lacking);
+            for (place, &length) in rows.lengths.iter().enumerate() {
+                let held = fields.iter().zip(&rows.columns).zip(&rows.lacking);
                 for ((field, column), _) in held.filter(|(_, lacking)| lacking.binary_search(&place).is_err()) {
                     columns[place].push(Compared {
                         table: Some(table).filter(|&table| table != RESULTS),
@@ -84,7 +83,7 @@ impl Findings {
         for (&cell, columns) in cells.iter().zip(&columns) {
             let id = sweep.cells.ids[cell as usize];
             let settings = || sweep.experiment.grid.describe(sweep.cells.points[cell as usize]);
-            if survey.predates(RESULTS, &fields, cell) && is_newly_infeasible(columns) {
+            if stored.predates(RESULTS, &fields, cell) && is_newly_infeasible(columns) {
                 warn!(
                     "cell {id} ({}) is not compared: an earlier version computed it, and this one refuses to",
                     settings()

@@ -4,19 +4,26 @@
 mod outcome;
 mod trace;
 
-use anyhow::{Result, ensure};
-use arrow::array::RecordBatch;
-use wmsweep_kernels::closed_loop::{self as kernel, EpisodeRow, Extras, LoopOutcome, Mode};
-use wmsweep_kernels::{CalibrationData, Context as EngineContext, Estimator, Hardware, Model, Policy, Status, horizon};
+use std::sync::Arc;
 
-use self::outcome::{AGE, CONTROL, DERIVATIONS, EPISODE, ESTIMATION, KNOT, LINK, STEERED_EPISODE};
-use super::columns::{self, Column, Heading, Named, STATUS};
-use super::rules::OR_EXCLUDE;
-use super::weights::{self, MODEL, ModelFacts};
-use super::{Demand, Derivation, Group, Study, Tools, specs};
-use crate::error::refuse;
-use crate::params::Facts;
-use crate::params::{Cell, Param, Stage, Value};
+use anyhow::{Result, ensure};
+use arrow::array::{ArrayRef, Float64Array, RecordBatch};
+use wmsweep_core::cost::CellCost;
+use wmsweep_core::schema::{Cell, Columns, Declaration, Derivation, Heading, Stages, Value, intern};
+use wmsweep_kernels::closed_loop::{EpisodeRow, Estimate, Extras, LoopCell, LoopGroup, LoopOutcome, Mode};
+use wmsweep_kernels::horizon::HorizonCell;
+use wmsweep_kernels::{CalibrationData, Context, Hardware, Model, Plant, Policy, Status};
+
+use self::outcome::{AGE, CONTROL, DERIVATIONS, EPISODE, ESTIMATION, KNOT, LINK, SE, STEERED_EPISODE};
+use super::columns::{self, Column, STATUS};
+use super::model_facts::{self, MODEL, ModelFacts};
+use super::simulation::{CellGroup, OR_EXCLUDE, Simulation, Tools};
+use crate::params::{Choose, param, stage};
+use crate::plants::{PlantCell, Plants};
+use crate::specs;
+use crate::stages::Inputs;
+use wmsweep_core::error::refuse;
+use wmsweep_core::store::RESULTS;
 
 pub struct OverLink(Mode);
 
@@ -29,20 +36,42 @@ const ENVELOPE: &str = "envelope";
 /// The most rows of a cell's envelope: eight knots at each of 32 ages.
 const KNOTS: usize = 256;
 
-/// What a cell flies, or why it is infeasible.
-fn flight(cell: &Cell) -> Result<kernel::LoopCell, String> {
-    let (link, estimator) = (specs::link(cell)?, specs::estimator(cell));
-    let flight = kernel::LoopCell {
-        episodes: cell.int(Param::Episodes),
-        link,
-        estimator,
-        forecast: cell[Param::Forecast] == Value::Flag(true),
+/// What a cell simulates, or why it is infeasible.
+fn loop_cell(cell: PlantCell) -> Result<LoopCell, String> {
+    let task = LoopCell {
+        episodes: cell.int(param::EPISODES),
+        link: specs::link(cell)?,
+        estimator: cell.chosen(param::ESTIMATOR),
+        forecast: cell[param::FORECAST] == Value::Flag(true),
     };
-    specs::unrecordable(cell).map_or(Ok(flight), Err)
+    specs::unrecordable(cell).map_or(Ok(task), Err)
 }
 
-fn has_trigger(flight: &kernel::LoopCell) -> bool {
-    matches!(flight.link.policy, Policy::Feedback { trigger: Some(_), .. })
+/// The column `name`, which holds one of the plants' own metrics or its standard error.
+fn plant_metric(name: &str, cells: &[PlantCell], outcomes: &[LoopOutcome]) -> ArrayRef {
+    let value = |(cell, outcome): (&PlantCell, &LoopOutcome)| {
+        let mut metrics = cell.plant.plant.metrics.iter().zip(&outcome.plant_metrics);
+        let read =
+            |((metric, _), &Estimate { value, se }): (&(String, _), &Estimate)| match name.strip_prefix(metric)? {
+                "" => value,
+                "_se" => se,
+                _ => None,
+            };
+        metrics.find_map(read).filter(|value| value.is_finite())
+    };
+    Arc::new(cells.iter().zip(outcomes).map(value).collect::<Float64Array>())
+}
+
+/// `headings` without the drone's unit of length, if the grid has another plant.
+fn with_known_units(mut headings: Vec<Heading>, plants: &Plants) -> Vec<Heading> {
+    if plants.used().any(|plant| plant.built_in.is_none()) {
+        headings.iter_mut().filter(|heading| heading.unit == "m").for_each(|heading| heading.unit = "");
+    }
+    headings
+}
+
+fn has_trigger(task: &LoopCell) -> bool {
+    matches!(task.link.policy, Policy::Feedback { trigger: Some(_), .. })
 }
 
 fn extras(tables: &[&str]) -> Extras {
@@ -66,142 +95,161 @@ impl OverLink {
         [EPISODE, if self.steers() { STEERED_EPISODE } else { &[] }]
     }
 
-    /// `flights` are those of `cells`, which are feasible and share their stages.
+    /// `tasks` are those of `cells`, which are feasible and share their stages.
     fn group<'a>(
         &self,
-        cells: &[Cell],
-        flights: &'a [kernel::LoopCell],
+        cells: &[PlantCell],
+        tasks: &'a [LoopCell],
         model: Option<&'a Model>,
         extras: Extras,
-    ) -> kernel::LoopGroup<'a> {
-        let calibration = flights.iter().position(has_trigger).map(|index| specs::calibration(&cells[index]));
-        kernel::LoopGroup {
-            mode: self.0,
-            scenario: specs::scenario(&cells[0]),
-            model,
-            calibration,
-            cells: flights,
-            extras,
-        }
+    ) -> LoopGroup<'a> {
+        let calibration = tasks.iter().position(has_trigger).map(|index| specs::calibration(cells[index]));
+        LoopGroup { mode: self.0, scenario: specs::scenario(cells[0]), model, calibration, cells: tasks, extras }
     }
 }
 
-impl Study for OverLink {
+impl Simulation for OverLink {
     fn name(&self) -> &'static str {
         if self.steers() { "closed-loop" } else { "tracking" }
     }
 
     fn help(&self) -> &'static str {
         if self.steers() {
-            "The drone steers from an estimate that the link and an estimator keep up. Metrics cover the measured steps."
+            "The controller steers from an estimate that the link and an estimator keep up. Metrics cover the measured steps."
         } else {
             "Episodes with full information are replayed over the link, so that the estimate cannot move the truth."
         }
     }
 
-    fn uses(&self, param: Param) -> bool {
-        use Param::{Epsilon, ReencodeEvery, TailAge, Threshold};
-        // No plant with a controller has an agent.
-        !(matches!(param, ReencodeEvery | Threshold | Epsilon | TailAge)
-            || self.steers() && param.feeds(&[Stage::Agent]))
+    fn uses(&self, declared: &Declaration) -> bool {
+        // What steers the closed loop is a controller, and never an agent.
+        !(matches!(declared.param, param::REENCODE_EVERY | param::THRESHOLD | param::EPSILON | param::TAIL_AGE)
+            || self.steers() && declared.feeds.overlaps(stage::AGENT))
     }
 
-    fn check(&self, cell: &Cell) -> Result<()> {
-        let Facts { name, controlled, .. } = *cell.plant();
+    fn check(&self, cell: PlantCell) -> Result<()> {
+        let name = cell.plant.name;
         ensure!(
-            controlled || !self.steers(),
+            cell.plant.plant.has_controller() || !self.steers(),
             "the closed loop needs a controller, and `env` \"{name}\" has none; use the tracking study, {OR_EXCLUDE}"
+        );
+        ensure!(
+            cell.plant.plant.has_cost() || !self.steers(),
+            "the closed loop needs a `cost` under [task], and `env` \"{name}\" has none; add one, use the tracking study, \
+             {OR_EXCLUDE}"
         );
         Ok(())
     }
 
-    fn outcome(&self) -> Vec<Heading> {
-        [columns::headings(STATUS), self.metrics().map(columns::headings).concat(), columns::headings(MODEL)].concat()
+    fn outcome(&self, plants: &Plants) -> Vec<Heading> {
+        let metrics = with_known_units(self.metrics().map(columns::headings).concat(), plants);
+        [columns::headings(STATUS), metrics, self.added_columns(plants, RESULTS), columns::headings(MODEL)].concat()
+    }
+
+    fn plant_columns(&self, plant: &Plant, table: &str) -> Vec<Heading> {
+        let of_metric = |(name, _): &(String, _)| {
+            let help = "One of the plant's [metrics]: its mean over the measured steps.";
+            [Heading::real(intern(name), help), Heading::real(intern(&format!("{name}_se")), SE)]
+        };
+        plant.metrics.iter().filter(|_| table == RESULTS).flat_map(of_metric).collect()
     }
 
     fn derivations(&self) -> &'static [Derivation] {
-        if self.steers() { DERIVATIONS } else { &weights::DERIVATIONS }
+        if self.steers() { DERIVATIONS } else { &model_facts::DERIVATIONS }
     }
 
     fn headline(&self) -> &'static str {
         if self.steers() { "cost" } else { "est_nmse" }
     }
 
-    fn cell_tables(&self, _: &[&Facts]) -> Vec<(&'static str, Vec<Heading>)> {
-        let episodes = self.episode_columns().map(columns::headings).concat();
+    fn cell_tables(&self, plants: &Plants) -> Vec<(&'static str, Vec<Heading>)> {
+        let episodes = with_known_units(self.episode_columns().map(columns::headings).concat(), plants);
         vec![(EPISODES, episodes), (BY_AGE, columns::headings(AGE)), (ENVELOPE, columns::headings(KNOT))]
     }
 
-    fn demand(&self, cell: &Cell, tables: &[&'static str], hardware: Hardware) -> Demand {
-        use Stage::{Agent, Calibration, Curve, Scenario};
-        let Ok(flight) = flight(cell) else { return Demand::BOOKKEEPING };
-        let kernel::LoopCell { episodes, estimator, forecast, link } = flight;
-        let (scenario, extras, calibrated) = (specs::scenario(cell), extras(tables), has_trigger(&flight));
-        let model = (estimator == Estimator::Model).then(|| specs::shape(cell));
-        let curve = horizon::HorizonCell { estimator, bits: link.bits, reencode_every: 1, threshold: 0.0 };
+    fn cost(&self, cell: PlantCell, tables: &[&'static str], hardware: Hardware) -> (Inputs, CellCost) {
+        let Ok(task) = loop_cell(cell) else { return (Inputs::default(), CellCost::BOOKKEEPING) };
+        let LoopCell { episodes, estimator, forecast, link } = task;
+        let scenario = specs::scenario(cell);
+        let extras = extras(tables);
+        let calibrated = has_trigger(&task);
+        let model = estimator.uses_model().then(|| specs::shape(cell));
+        let curve = HorizonCell { estimator, bits: link.bits, reencode_every: 1, threshold: 0.0 };
         let if_so = |wanted: bool, amount: f64| if wanted { amount } else { 0.0 };
         let rows =
             [(extras.episodes, episodes), (extras.by_age, scenario.steps), (extras.envelope && calibrated, KNOTS)];
-        Demand {
-            model: model.is_some(),
-            agent: if calibrated { specs::agent(cell) } else { specs::acting_agent(cell) },
-            stages: match (forecast, calibrated) {
-                (false, false) => &[Agent, Scenario],
-                (true, false) => &[Agent, Scenario, Curve],
-                (false, true) => &[Agent, Scenario, Calibration],
-                (true, true) => &[Agent, Scenario, Curve, Calibration],
-            },
+        let stage_if = |wanted: bool, stage: Stages| if wanted { stage } else { Stages::NONE };
+        let cost = CellCost {
+            needs: Vec::new(),
+            stages: stage::AGENT
+                .and(stage::SCENARIO)
+                .and(stage_if(forecast, stage::CURVE))
+                .and(stage_if(calibrated, stage::CALIBRATION)),
             shared: scenario.cost(episodes),
             kept: hardware.roll_out_cost(
                 if_so(forecast, curve.cost(&scenario, model))
                     + if_so(calibrated, CalibrationData::cost(&scenario, model)),
             ),
-            own: hardware.cell_cost(&flight, &scenario, model),
+            own: hardware.cell_cost(&task, &scenario, model),
             episodes,
             table_rows: rows.iter().map(|&(wanted, rows)| usize::from(wanted) * rows).sum(),
-            bytes: flight.memory(&scenario, extras)
+            bytes: task.memory(&scenario, extras)
                 + if_so(forecast, curve.memory(&scenario))
                 + if_so(calibrated, CalibrationData::memory(&scenario)),
-            held: flight.tally_memory(&scenario, extras),
-        }
+            held: task.tally_memory(&scenario, extras),
+        };
+        let agent = if calibrated { specs::agent(cell) } else { specs::acting_agent(cell) };
+        (Inputs { model: model.is_some(), agent }, cost)
     }
 
     fn probe(&self, cell: &Cell, untrained: bool) -> Cell {
-        use Param::*;
         // Even steering blind, the drone needs more than 40 steps to escape, and an escape would cut the work short.
         let steps = if untrained && self.steers() { 40 } else { 300 };
-        let sizes =
-            [(Episodes, 256), (HeldoutEpisodes, 256), (WarmupSteps, 2000), (LinkWarmupSteps, 0), (Steps, steps)];
+        let sizes = [
+            (param::EPISODES, 256),
+            (param::HELDOUT_EPISODES, 256),
+            (param::WARMUP_STEPS, 2000),
+            (param::LINK_WARMUP_STEPS, 0),
+            (param::STEPS, steps),
+        ];
         // What the engine keeps is not timed, so it is made small or the same for all probes.
-        let kept = [(ModelSeed, 0), (Windows, 1), (MaxHorizon, 1)];
+        let kept = [(param::MODEL_SEED, 0), (param::WINDOWS, 1), (param::MAX_HORIZON, 1)];
         specs::capped(&specs::capped(cell, &sizes), &kept)
     }
 
-    fn compute(&self, groups: &[Group], tools: &Tools) -> Result<Named> {
+    fn compute(&self, groups: &[CellGroup], tools: &Tools) -> Result<Columns> {
         // Infeasible cells share nothing, so no group has both kinds.
         let extras = extras(tools.tables);
         let facts = ModelFacts::of_groups(groups, tools)?;
-        let checked = |cell: &Cell, facts: &ModelFacts| facts.check(cell).and_then(|()| flight(cell));
-        let feasible = |(group, facts): (&Group, _)| group.cells.iter().map(|cell| checked(cell, facts)).collect();
-        let flights: Vec<Result<Vec<_>, _>> = groups.iter().zip(&facts).map(feasible).collect();
-        let flown = groups
+        let checked = |cell: PlantCell, facts: &ModelFacts| facts.check(cell).and_then(|()| loop_cell(cell));
+        let feasible = |(group, facts): (&CellGroup, _)| group.cells.iter().map(|&cell| checked(cell, facts)).collect();
+        let tasks: Vec<Result<Vec<_>, _>> = groups.iter().zip(&facts).map(feasible).collect();
+        let simulated = groups
             .iter()
-            .zip(&flights)
-            .filter_map(|(group, flights)| Some(self.group(group.cells, flights.as_ref().ok()?, group.model, extras)));
-        let mut flown = tools.engine.closed_loop(&flown.collect::<Vec<_>>(), tools.context)?.into_iter().flatten();
+            .zip(&tasks)
+            .filter_map(|(group, tasks)| Some(self.group(&group.cells, tasks.as_ref().ok()?, group.model, extras)));
+        let mut simulated =
+            tools.engine.closed_loop(&simulated.collect::<Vec<_>>(), tools.context)?.into_iter().flatten();
         let outcome = |(cell, facts)| match checked(cell, facts) {
-            Ok(_) => flown.next().expect("an outcome for each cell flown"),
+            Ok(_) => simulated.next().expect("an outcome for each feasible cell"),
             Err(reason) => LoopOutcome { status: Status::Infeasible(reason), ..LoopOutcome::default() },
         };
         let cells =
-            groups.iter().zip(&facts).flat_map(|(group, facts)| group.cells.iter().map(move |cell| (cell, facts)));
-        let outcomes: Vec<_> = cells.map(outcome).collect();
+            groups.iter().zip(&facts).flat_map(|(group, facts)| group.cells.iter().map(move |&cell| (cell, facts)));
+        let outcomes: Vec<_> = cells.clone().map(outcome).collect();
+        let cells: Vec<_> = cells.map(|(cell, _)| cell).collect();
 
         let rows = outcomes.iter();
         let metrics = self.metrics().map(|columns| columns::arrays(columns, rows.clone())).concat();
-        let mut arrays =
-            [columns::arrays(STATUS, rows.clone().map(|row| &row.status)), metrics, ModelFacts::arrays(&facts, groups)]
-                .concat();
+        let added = self.added_columns(tools.plants, RESULTS);
+        let plant_metrics = added.iter().map(|it| (it.name, plant_metric(it.name, &cells, &outcomes))).collect();
+        let mut arrays = [
+            columns::arrays(STATUS, rows.clone().map(|row| &row.status)),
+            metrics,
+            plant_metrics,
+            ModelFacts::arrays(&facts, groups),
+        ]
+        .concat();
         if extras.episodes {
             let table = self
                 .episode_columns()
@@ -218,17 +266,11 @@ impl Study for OverLink {
         Ok(arrays)
     }
 
-    fn trace(
-        &self,
-        cell: &Cell,
-        model: Option<&Model>,
-        episode: usize,
-        context: &EngineContext,
-    ) -> Result<RecordBatch> {
-        let flights = match flight(cell) {
-            Ok(flight) => [kernel::LoopCell { forecast: false, ..flight }],
+    fn trace(&self, cell: PlantCell, model: Option<&Model>, episode: usize, context: &Context) -> Result<RecordBatch> {
+        let tasks = match loop_cell(cell) {
+            Ok(task) => [LoopCell { forecast: false, ..task }],
             Err(reason) => refuse!("the cell is infeasible: {reason}"),
         };
-        trace::trace(&self.group(std::slice::from_ref(cell), &flights, model, Extras::default()), episode, context)
+        trace::trace(&self.group(std::slice::from_ref(&cell), &tasks, model, Extras::default()), episode, context)
     }
 }

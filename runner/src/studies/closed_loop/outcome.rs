@@ -1,13 +1,14 @@
 //! The columns of the `closed-loop` and `tracking` studies, and of their further tables.
 
-use wmsweep_kernels::EnvelopeRow;
+use wmsweep_core::schema::{Derivation, Derived, StoredRow};
 use wmsweep_kernels::closed_loop::{AgeRow, EpisodeRow, LoopOutcome, mean_cost};
+use wmsweep_kernels::{Env, EnvelopeRow};
 
 use crate::studies::columns::Read::{Count, Flag, Real};
 use crate::studies::columns::{Column, OBS_VAR};
-use crate::studies::{Derivation, Derived, StoredRow, weights};
+use crate::studies::model_facts;
 
-const SE: &str = "Its standard error, with the episode as the unit.";
+pub const SE: &str = "Its standard error, with the episode as the unit.";
 const EST_MSE: &str = "Mean squared error of the estimate, per component.";
 
 #[rustfmt::skip]
@@ -22,7 +23,7 @@ pub const ESTIMATION: &[Column<LoopOutcome>] = &[
 #[rustfmt::skip]
 pub const CONTROL: &[Column<LoopOutcome>] = &[
     Column("cost", "m", Real(|o| o.metrics.cost.value),
-        "Mean distance to the target, with 25 m for each step that an escaped drone misses, so that failing early cannot improve it."),
+        "Mean cost of a step, with `end_cost` for each step that an ended episode misses, so that failing early cannot improve it. The drone's is its distance to the target, and 25 m after an escape."),
     Column("cost_se", "m", Real(|o| o.metrics.cost.se), SE),
     Column("mean_dist", "m", Real(|o| o.metrics.mean_dist.value), "Mean distance to the target, over the steps before an escape."),
     Column("mean_dist_se", "m", Real(|o| o.metrics.mean_dist.se), SE),
@@ -32,7 +33,7 @@ pub const CONTROL: &[Column<LoopOutcome>] = &[
         "Mean over episodes of the mean distance in each one's last quarter."),
     Column("mean_dist_tail_se", "m", Real(|o| o.metrics.mean_dist_tail.se), SE),
     Column("baseline_dist", "m", Real(|o| o.metrics.baseline_dist),
-        "`mean_dist_tail` of the same episodes flown with full information."),
+        "`mean_dist_tail` of the same episodes with full information."),
     Column("saturation_rate", "", Real(|o| o.metrics.saturation_rate),
         "Share of steps at which the controller asked for more than the limit."),
     Column("escape_rate", "", Real(|o| o.metrics.escape_rate.value),
@@ -47,12 +48,13 @@ pub const DERIVATIONS: &[Derivation] = &[
         column: "cost_se",
         value: |_, row| stored_cost(row).map_or(Derived::Known(None), |_| Derived::Unknown),
     },
-    weights::DERIVATIONS[0],
-    weights::DERIVATIONS[1],
+    model_facts::DERIVATIONS[0],
+    model_facts::DERIVATIONS[1],
 ];
 
 fn stored_cost(row: &StoredRow) -> Option<f64> {
-    mean_cost(row.real("mean_dist"), row.real("measured_fraction"), wmsweep_kernels::Env::built_in("uav").end_cost())
+    // The drone was the only plant with a controller then.
+    mean_cost(row.real("mean_dist"), row.real("measured_fraction"), Env::built_in("uav").end_cost())
 }
 
 #[rustfmt::skip]

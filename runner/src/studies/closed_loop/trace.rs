@@ -3,11 +3,11 @@
 use anyhow::Result;
 use arrow::array::RecordBatch;
 use wmsweep_kernels::closed_loop::{LoopGroup, TraceStep};
-use wmsweep_kernels::{Context as EngineContext, Engine, InstructionSet};
+use wmsweep_kernels::{Context, Engine, InstructionSet};
 
-use crate::error::refuse;
 use crate::studies::columns::Read::{Count, Flag, Real};
 use crate::studies::columns::{self, Column};
+use wmsweep_core::error::refuse;
 
 #[rustfmt::skip]
 const STEP: &[Column<TraceStep>] = &[
@@ -21,15 +21,16 @@ const STEP: &[Column<TraceStep>] = &[
 ];
 
 /// The table of an episode of the group's only cell.
-pub fn trace(group: &LoopGroup, episode: usize, context: &EngineContext) -> Result<RecordBatch> {
-    let (episodes, plant) = (group.cells[0].episodes, &group.scenario.env.plant);
+pub fn trace(group: &LoopGroup, episode: usize, context: &Context) -> Result<RecordBatch> {
+    let episodes = group.cells[0].episodes;
+    let plant = &group.scenario.env.plant;
     if episode >= episodes {
         refuse!("--episode {episode}: the cell's episodes are numbered 0 to {}", episodes - 1);
     }
     let steps = match Engine::cpu(InstructionSet::best()).trace(group, episode, context)? {
         Ok(steps) => steps,
         Err(status) => {
-            refuse!("episode {episode} never flew on the link: {}", columns::status(&status).1.unwrap_or_default())
+            refuse!("episode {episode} never reached the link: {}", columns::status(&status).1.unwrap_or_default())
         }
     };
     let plain =
@@ -37,10 +38,12 @@ pub fn trace(group: &LoopGroup, episode: usize, context: &EngineContext) -> Resu
     let mut table: Vec<_> = plain.map(|(name, array)| (name.to_owned(), array)).collect();
     let mut add = |prefix: &str, names: &[String], read: fn(&TraceStep) -> &[f32]| {
         for (index, name) in names.iter().enumerate() {
-            table.push((
-                format!("{prefix}{name}"),
-                columns::component(steps.iter().map(|step| Some(read(step)[index]))),
-            ));
+            let mut column = format!("{prefix}{name}");
+            // A plant may call a state `age`, say.
+            while table.iter().any(|(taken, _)| *taken == column) {
+                column.push('_');
+            }
+            table.push((column, columns::component(steps.iter().map(|step| Some(read(step)[index])))));
         }
     };
     add("", &plant.states, |step| &step.truth);
