@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use serde_json::Value as Json;
+use serde_json::{Map, Value as Json};
 
 use crate::identity::Numerics;
 use crate::placement::Device;
@@ -20,6 +20,9 @@ pub trait Catalog: Sync {
 
     /// Whether some study has a parameter of this name, whatever its grid.
     fn is_parameter(&self, name: &str) -> bool;
+
+    /// If `document` is no grid but a file that grids name, what it is and how to use it, as a sentence.
+    fn explain_input(&self, document: &Map<String, Json>) -> Option<&'static str>;
 
     /// Refuses gates, figures and steps that cannot be worked out from results with these columns.
     fn check_recipe(&self, recipe: Json, columns: &[String]) -> Result<()>;

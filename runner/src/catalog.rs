@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use serde::Deserialize;
-use serde_json::Value as Json;
+use serde_json::{Map, Value as Json};
 use wmsweep_analysis::Recipe;
 use wmsweep_core::catalog::Catalog;
 use wmsweep_core::identity::Numerics;
@@ -34,6 +34,11 @@ impl Catalog for BuiltIn {
     fn is_parameter(&self, name: &str) -> bool {
         DECLARATIONS.iter().any(|it| it.name == name || it.alias == Some(name))
             || Plants::built_in().declarations.iter().any(|it| it.name == name)
+    }
+
+    fn explain_input(&self, document: &Map<String, Json>) -> Option<&'static str> {
+        let is_plant = document.contains_key("states") && !document.contains_key("study");
+        is_plant.then_some("this is a plant file and no grid; give its path as `env` under [grid] in a grid file")
     }
 
     fn check_recipe(&self, recipe: Json, columns: &[String]) -> Result<()> {

@@ -61,7 +61,7 @@ fn a_folder_says_that_its_cells_are_stored_on_the_other_clock() {
     let sandbox = Sandbox::new();
     sandbox.write("set/a.toml", "study = 'link'\n[grid]\nper = 0.3\nburst_len = 4\nperiod = 2");
     sandbox.ok("run set --set channel_clock=attempt");
-    sandbox.ok("run set").says(&["1 cell on the \"attempt\" clock"]);
+    sandbox.ok("run set").says(&["1 cell with `channel_clock` \"attempt\""]);
 }
 
 #[test]

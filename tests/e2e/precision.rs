@@ -16,7 +16,7 @@ fn median(mut values: Vec<f64>) -> f64 {
 }
 
 #[test]
-fn both_precisions_fly_one_model_and_nearly_agree() {
+fn both_precisions_use_one_model_and_nearly_agree() {
     let sandbox = Sandbox::new();
     let rows =
         sandbox.run(&format!("study = 'tracking'\n[grid]\nprecision = ['f32', 'int16']\nperiod = 4\n{BRIEF}"), "out");
@@ -46,4 +46,17 @@ fn full_size_int16_shifts_metrics_by_little_of_their_errors() {
         println!("{metric}: the median shift is {shift:.3} standard errors");
         assert!(shift < 0.25, "{metric}");
     }
+}
+
+#[test]
+fn a_cell_keeps_its_precision_beside_one_of_the_other() {
+    let sandbox = Sandbox::new();
+    let grid = |precision| {
+        format!(
+            "study = 'uncertainty'\nthreads = 1\n[grid]\nmodel = 'gaussian'\nwindows = 64\nprecision = {precision}\n{BRIEF}"
+        )
+    };
+    let together = sandbox.run(&grid("['f32', 'int16']"), "together").numbers("raw_corr");
+    assert_ne!(together[0], together[1]);
+    assert_eq!(sandbox.run(&grid("'int16'"), "alone").numbers("raw_corr"), [together[1]]);
 }

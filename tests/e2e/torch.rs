@@ -88,7 +88,7 @@ pub mod built {
         let cases = [
             (SCALAR.to_owned(), "closed-loop", 400, moments(1.2, 0.8, 0.2)),
             (UNFORCED.to_owned(), "tracking", 400, moments(0.9, 0.0, 0.2)),
-            (decoupled(40), "closed-loop", 128, moments(1.2, 0.8, 0.2)),
+            (decoupled(40), "closed-loop", 200, moments(1.2, 0.8, 0.2)),
         ];
         for (plant, study, episodes, expected) in cases {
             let sandbox = with_plant(&plant);

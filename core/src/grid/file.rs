@@ -26,6 +26,9 @@ impl GridFile {
     pub fn read(path: &Path, catalog: &dyn Catalog) -> Result<GridFile> {
         let read = || {
             let document = document::read(path, "grid")?;
+            if let Some(explanation) = catalog.explain_input(&document) {
+                bail!(explanation);
+            }
             match document.keys().find(|key| !top_level_keys().any(|known| known == *key)) {
                 Some(key) if catalog.is_parameter(key) => bail!("`{key}` is a parameter; put it under [grid]"),
                 Some(key) => match did_you_mean(key, top_level_keys()) {

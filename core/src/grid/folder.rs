@@ -28,6 +28,8 @@ pub fn members(path: &Path, settings: &[String], catalog: &dyn Catalog) -> Resul
     // Editors and macOS leave hidden copies beside a file.
     paths
         .retain(|path| document::parser(path).is_some() && !path.is_dir() && !GridFile::name_of(path).starts_with('.'));
+    // The files that the grids name may lie beside them.
+    paths.retain(|path| !document::read(path, "grid").is_ok_and(|document| catalog.explain_input(&document).is_some()));
     paths.sort_by_cached_key(|path| (GridFile::name_of(path), path.clone()));
     if paths.is_empty() {
         refuse!("the folder {} holds no grid; a grid's name ends in .toml, .yaml, .yml or .json", path.display());

@@ -46,9 +46,11 @@ fn a_files_defaults_give_way_to_the_grid() {
 
 #[test]
 fn a_parameter_shadows_an_alias_and_a_setting_reaches_the_grids_that_have_it() {
-    let sandbox = with_plant(&UNFORCED.replace("a = ", "T = ").replace("a*x", "T*x"));
-    sandbox.write("all/mine.toml", grid("tracking", QUICK).replace("plant.toml", "../plant.toml"));
+    let sandbox = Sandbox::new();
+    sandbox.write("all/plant.toml", UNFORCED.replace("a = ", "T = ").replace("a*x", "T*x"));
+    sandbox.write("all/mine.toml", grid("tracking", QUICK));
     sandbox.write("all/other.toml", format!("study = 'tracking'\n[grid]\n{QUICK}"));
+    sandbox.fails("run all/plant.toml", 2, &["this is a plant file", "`env`"]);
     sandbox.ok("run all/mine.toml --out out --set T=0.5");
     let rows = sandbox.table("out/results.parquet");
     assert_eq!([rows.numbers("T"), rows.numbers("period")], [[0.5], [1.0]]);

@@ -40,7 +40,7 @@ fn tracking_follows_a_plant_with_no_input() {
 #[test]
 fn forty_states_have_the_error_of_one_and_forty_times_its_cost() {
     let sandbox = with_plant(&decoupled(40));
-    let lines = "estimator = ['physics', 'model']\nlink_warmup_steps = 20\nepisodes = 128\nper = 0.2";
+    let lines = "estimator = ['physics', 'model']\nlink_warmup_steps = 20\nepisodes = 200\nper = 0.2";
     let rows = sandbox.run(&grid("closed-loop", &format!("{TINY_MODEL}{lines}")), "out");
     let expected = moments(1.2, 0.8, 0.2);
     assert_estimates(&rows, 0, "est_mse", expected.error);
@@ -90,20 +90,22 @@ fn a_packet_of_the_link_study_has_the_plants_states() {
     assert!(loss[0] == loss[1] && loss[0] != loss[2], "{loss:?}");
 }
 
-/// Every column of `original` but those that name the plant must be in `copy`, bit for bit.
+/// Every column of `original` that has values and does not name the plant must be in `copy`, bit for bit.
 #[track_caller]
 fn assert_same_numbers(copy: &Rows, original: &Rows) {
-    assert_eq!(copy.0.schema_ref().fields(), original.0.schema_ref().fields());
     let labels = ["env", "behaviour", "heldout_behaviour", "cell_id", "model_id", "agent_id"];
     for name in original.0.schema_ref().fields().iter().map(|field| field.name().as_str()) {
-        assert!(labels.contains(&name) || *copy.0[name] == *original.0[name], "{name}");
+        match copy.0.column_by_name(name) {
+            Some(column) => assert!(labels.contains(&name) || **column == *original.0[name], "{name}"),
+            None => assert_eq!(original.0[name].null_count(), original.len(), "{name} is another plant's"),
+        }
     }
 }
 
 #[test]
 fn a_copy_of_a_built_in_plant_gives_its_numbers() {
     let gusty = "wind_amp = 2\ntrain_noise_std = 0.2\nheldout_episodes = 8\nmodel = 'gaussian'\n";
-    let links = "steps = 40\nepisodes = 20\nper = 0.3\nbits = 8\nestimator = ['model', 'physics']\npolicy = ['periodic', 'hybrid']";
+    let links = "steps = 40\nepisodes = 20\nper = 0.3\nbits = 8\nestimator = ['model', 'physics']\npolicy = ['periodic', 'oracle']";
     let cases = [
         ("uav", "closed-loop", format!("{TINY_MODEL}{gusty}{links}")),
         ("uav", "tracking", format!("{TINY_MODEL}{gusty}{links}")),

@@ -45,7 +45,7 @@ fn a_released_folder_keeps_its_clock_and_a_run_that_would_miss_its_cells_says_so
     sandbox.ok("collect out --run bursts");
     assert_eq!(sandbox.table(&format!("out/runs/{name}/results.parquet")).texts("channel_clock"), ["attempt"; 4]);
 
-    let warning = ["2 cells on the \"attempt\" clock", "set channel_clock = \"attempt\""];
+    let warning = ["2 cells with `channel_clock` \"attempt\"", "set channel_clock = \"attempt\""];
     sandbox.ok("plan bursts.toml --out out").says(&warning);
     sandbox.write("both/a.toml", grid("link", "", "")).write("both/bursts.toml", sandbox.read("bursts.toml"));
     sandbox.ok("plan both --out out").says(&warning);

@@ -8,8 +8,8 @@ fn words_that_cannot_go_together_stop_the_run() {
     for (study, lines, words) in [
         ("closed-loop", "env = ['uav', 'pendulum']", &["env=pendulum", "needs a controller", "tracking"][..]),
         ("tracking", "env = 'cartpole'\nheldout_behaviour = 'pd'", &["`heldout_behaviour`", "cartpole has none"]),
-        ("policy", "behaviour = 'ppo'", &["cartpole alone"]),
-        ("closed-loop", "behaviour = 'ppo'", &["cartpole alone"]),
+        ("policy", "behaviour = 'ppo'", &["as cartpole has and uav has not"]),
+        ("closed-loop", "behaviour = 'ppo'", &["as cartpole has and uav has not"]),
         ("closed-loop", "policy = ['age', 'conformal']", &["policy=conformal", "\"gaussian\""]),
         ("uncertainty", "", &["\"gaussian\""]),
         ("link", "policy = 'oracle'", &["no closed form"]),
