@@ -73,14 +73,15 @@ impl StepSize {
 }
 
 impl<L: Lane> AdamStep<L> {
+    /// With `FLUSH`, tiny gradients and moments become zero, which is part of the CPU back end's bits.
     #[inline(always)]
-    pub fn apply(&self, state: AdamState<L>, gradient: L) -> AdamState<L> {
+    pub fn apply<const FLUSH: bool>(&self, state: AdamState<L>, gradient: L) -> AdamState<L> {
         let gradient = gradient.mul_add(self.clip, state.parameters * self.weight_decay);
-        let gradient = flush(gradient, gradient.abs(), TINY_GRADIENT);
+        let gradient = flush::<L, FLUSH>(gradient, gradient.abs(), TINY_GRADIENT);
         let mean = state.mean.mul_add(gradient.constant(BETA_1 as f32), gradient * (1.0 - BETA_1) as f32);
-        let mean = flush(mean, mean.abs(), TINY_MEAN);
+        let mean = flush::<L, FLUSH>(mean, mean.abs(), TINY_MEAN);
         let square = (gradient * (1.0 - BETA_2) as f32).mul_add(gradient, state.square * BETA_2 as f32);
-        let square = flush(square, square, TINY_SQUARE);
+        let square = flush::<L, FLUSH>(square, square, TINY_SQUARE);
         let scale = square.sqrt().mul_add(self.debias, self.epsilon);
         AdamState { parameters: (mean / scale).mul_add(self.rate * -1.0, state.parameters), mean, square }
     }
@@ -88,8 +89,8 @@ impl<L: Lane> AdamStep<L> {
 
 /// `value`, or zero where its `magnitude` is below `tiny`.
 #[inline(always)]
-fn flush<L: Lane>(value: L, magnitude: L, tiny: f32) -> L {
-    value.masked(!magnitude.lt(value.constant(tiny)))
+fn flush<L: Lane, const FLUSH: bool>(value: L, magnitude: L, tiny: f32) -> L {
+    if FLUSH { value.masked(!magnitude.lt(value.constant(tiny))) } else { value }
 }
 
 impl AdamState<Vec<f32>> {

@@ -200,13 +200,7 @@ impl<'a> Batch<'a> {
         let mut first_row = 0;
         for Rows { block, call, lanes, count } in self.waiting.drain(..) {
             let registers = &mut self.blocks[block].block.registers;
-            for (&register, column) in call.outputs.iter().zip(inference.output_columns(first_row)) {
-                let values = registers[register].lanes_mut();
-                lanes[..count]
-                    .iter()
-                    .zip(column)
-                    .for_each(|(&lane, value)| values[usize::from(lane) % BLOCK_LANES] = value);
-            }
+            inference.scatter(first_row, &lanes[..count], registers, &call.outputs);
             first_row += count;
         }
     }
@@ -248,8 +242,11 @@ impl<'a> Batch<'a> {
 impl Occupied<'_> {
     /// A bit for each lane that holds an episode, and in which the condition in `register` holds.
     fn lanes_where(&self, register: usize) -> u64 {
-        let conditions = self.block.registers[register].lanes().iter().enumerate();
-        self.lanes & conditions.fold(0, |bits, (lane, value)| bits | u64::from(value.to_bits() >> 31) << lane)
+        // A condition is all ones or all zeros, so each lane can give its own bit.
+        let of_strip =
+            |strip: &Line| (0..).zip(strip).fold(0, |bits, (lane, value)| bits | value.to_bits() & 1 << lane);
+        let strips = self.block.registers[register].0.iter().rev();
+        self.lanes & strips.fold(0, |bits, strip| bits << STRIP_LANES | u64::from(of_strip(strip)))
     }
 
     /// Ends the block if the condition in `register` holds in none of its episodes.

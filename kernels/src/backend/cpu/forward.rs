@@ -1,7 +1,7 @@
 //! A network's forward pass, over a block of rows.
 
 use super::dense::{Epilogue, Matrix, Quantised, Weights};
-use super::interpreter::{BLOCK_LANES, Evaluator};
+use super::interpreter::{BLOCK_LANES, Evaluator, Register};
 use crate::math::simd::{F32s, InstructionSet, Isa, with_isa};
 use crate::network::{Activation, LayerId, Network, Operation, TensorId, TrainedNetwork};
 
@@ -192,10 +192,18 @@ impl<'a> Inference<'a> {
         self.activations.forward(self.packed.network, weights, rows, &mut []);
     }
 
-    /// Each column of the outputs, from `first_row` on.
-    pub(super) fn output_columns(&self, first_row: usize) -> impl Iterator<Item = impl Iterator<Item = f32>> {
-        let matrices = self.packed.network.outputs.iter().map(|&output| self.activations.get(output));
-        matrices.flat_map(move |matrix| (0..matrix.columns()).map(move |column| matrix.column(first_row, column)))
+    /// Copies the outputs' rows from `first_row` on to the given lanes. Each column goes to one of `targets`.
+    pub(super) fn scatter(&self, first_row: usize, lanes: &[u8], registers: &mut [Register], mut targets: &[usize]) {
+        for &output in &self.packed.network.outputs {
+            let matrix = self.activations.get(output);
+            let own = targets.split_off(..matrix.columns()).expect("a register for each column");
+            for (&lane, row) in lanes.iter().zip(matrix.values()[first_row * matrix.stride()..].chunks(matrix.stride()))
+            {
+                for (&target, &value) in own.iter().zip(row) {
+                    registers[target].lanes_mut()[usize::from(lane) % BLOCK_LANES] = value;
+                }
+            }
+        }
     }
 
     /// Each output for `count` samples, row by row, from each input in the same form.

@@ -10,9 +10,8 @@ use super::network::StackedNetwork;
 use super::walker::TensorFunction;
 use crate::Error;
 use crate::backend::{Dataset, Member, Trainer, UpdateChunk};
-use crate::math::lane::Lane;
 use crate::network::{Adam, AdamState, AdamStep, Objective, Reduction};
-use crate::program::{Elementwise, Value};
+use crate::program::Elementwise;
 
 /// Rows are validated this many numbers of the widest tensor at a time.
 const VALIDATION_NUMBERS: usize = 1 << 20;
@@ -35,24 +34,14 @@ pub(super) struct TorchTrainer {
     settings: Vec<Tensor>,
 }
 
-/// The optimizer's update of the members that are `active`.
+/// The optimizer's update. Each operation is a pass over all parameters, so tiny moments are left as they are.
 fn optimizer() -> Elementwise {
-    Elementwise::new(11, |builder, inputs| {
-        let &[parameters, mean, square, gradient, norm, grad_clip, weight_decay, epsilon, rate, debias, active] =
-            inputs
-        else {
-            unreachable!("eleven inputs")
+    Elementwise::new(10, |_, inputs| {
+        let &[parameters, mean, square, gradient, norm, grad_clip, weight_decay, epsilon, rate, debias] = inputs else {
+            unreachable!("ten inputs")
         };
-        let before = AdamState { parameters, mean, square };
         let step = AdamStep { clip: Adam::clip_in_lanes(grad_clip, norm), weight_decay, epsilon, rate, debias };
-        let after = step.apply(before, gradient);
-        let active = builder.literal(0.0).lt(active);
-        after
-            .each_ref()
-            .into_iter()
-            .zip(before.each_ref())
-            .map(|(&after, &before)| Value::select(active, after, before))
-            .collect()
+        step.apply::<false>(AdamState { parameters, mean, square }, gradient).each_ref().map(|&value| value).to_vec()
     })
 }
 
@@ -108,8 +97,14 @@ impl TorchTrainer {
     }
 
     /// One update of all members, and their losses before it. `shares` is each row's weight in its member's loss, and
-    /// `sizes` has each member's rate, debiasing factor, and 1 if it takes part.
-    fn update_once(&mut self, rows: &Tensor, shares: &Tensor, sizes: &[Tensor]) -> Result<Tensor, Error> {
+    /// `sizes` has each member's rate and debiasing factor. Unless all take part, `active` says which do.
+    fn update_once(
+        &mut self,
+        rows: &Tensor,
+        shares: &Tensor,
+        sizes: &[Tensor],
+        active: Option<Tensor>,
+    ) -> Result<Tensor, Error> {
         let batch = self.data.f_index_select(0, rows)?.f_view([self.first_rows.len() as i64, self.batch as i64, -1])?;
         let (losses, predictions) = evaluate(&self.objective, &mut self.network, &mut self.losses, &batch, shares)?;
         // The gradient of this sum at each prediction is the one that its loss gave.
@@ -123,6 +118,7 @@ impl TorchTrainer {
         let inputs: Vec<&Tensor> =
             self.state.each_ref().into_iter().chain([&gradient, &norm]).chain(&self.settings).chain(sizes).collect();
         for (state, updated) in self.state.each_ref().into_iter().zip(self.optimizer.apply(&inputs)?) {
+            let updated = if let Some(active) = &active { updated.f_where_self(active, state)? } else { updated };
             state.shallow_clone().f_copy_(&updated)?;
         }
         Ok(losses)
@@ -172,7 +168,7 @@ impl Trainer for TorchTrainer {
         let size = members * batch;
         let mut rows = vec![0i64; length * size];
         let mut shares = vec![0f32; length * size];
-        let mut sizes = vec![[0f32; 3]; length * members];
+        let mut sizes = vec![[0f32; 2]; length * members];
         let first_rows = &self.first_rows;
         let steps = (rows.par_chunks_mut(size), shares.par_chunks_mut(size), sizes.par_chunks_mut(members));
         // Only a large stack's tables are worth sharing out.
@@ -184,14 +180,18 @@ impl Trainer for TorchTrainer {
                 let Some(update) = chunk.updates.get(step) else { continue };
                 rows.iter_mut().zip(update.rows).for_each(|(row, &own)| *row += i64::from(own));
                 shares[member * batch..][..update.rows.len()].fill(1.0 / update.rows.len() as f32);
-                sizes[member] = [update.size.rate, update.size.debias, 1.0];
+                sizes[member] = [update.size.rate, update.size.debias];
             }
         });
         let rows = upload(&rows, &[length, size], self.device)?;
         let shares = upload(&shares, &[length, members, batch, 1], self.device)?;
-        let sizes = upload(sizes.as_flattened(), &[length, members, 3, 1], self.device)?;
-        let update =
-            |step| self.update_once(&rows.f_get(step)?, &shares.f_get(step)?, &sizes.f_get(step)?.f_unbind(1)?);
+        let sizes = upload(sizes.as_flattened(), &[length, members, 2, 1], self.device)?;
+        let lengths: Vec<i64> = chunks.iter().map(|chunk| chunk.updates.len() as i64).collect();
+        let ends = upload(&lengths, &[members, 1], self.device)?;
+        let update = |step| {
+            let active = lengths.iter().any(|&length| length <= step).then(|| ends.f_gt(step)).transpose()?;
+            self.update_once(&rows.f_get(step)?, &shares.f_get(step)?, &sizes.f_get(step)?.f_unbind(1)?, active)
+        };
         let losses = (0..length as i64).map(update).collect::<Result<Vec<_>, _>>()?;
         let losses: Vec<f64> = download(&Tensor::f_stack(&losses, 1)?)?;
         Ok(chunks

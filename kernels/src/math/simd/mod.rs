@@ -13,7 +13,7 @@ use std::str::FromStr;
 use std::time::{Duration, Instant};
 
 use bytemuck::cast;
-pub(crate) use vector::{F32s, MAX_LANES, Mask};
+pub(crate) use vector::{F32s, MAX_LANES};
 
 use super::lane::Lane;
 

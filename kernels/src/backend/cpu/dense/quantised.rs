@@ -7,7 +7,7 @@
 
 use super::matrix::{GROUP, Matrix};
 use crate::math::lane::{Bits, Lane};
-use crate::math::simd::{F32s, Isa, MAX_LANES, Mask};
+use crate::math::simd::{F32s, Isa, MAX_LANES};
 
 /// Leaves room below 2¹⁵ for the rounding of the norm itself.
 const NORM: f32 = 32_700.0;
@@ -31,31 +31,33 @@ pub(crate) struct Quantised {
 }
 
 impl Quantised {
-    /// Becomes the first `depth` numbers of each of `rows` rows.
+    /// Becomes the first `rows` rows of `source`.
     #[inline(never)]
-    pub fn take_rows<S: Isa>(&mut self, simd: S, source: &Matrix, rows: usize, depth: usize) {
-        assert!(rows <= source.rows() && (1..=source.columns()).contains(&depth));
-        self.words.reshape(rows, words(depth));
+    pub fn take_rows<S: Isa>(&mut self, simd: S, source: &Matrix, rows: usize) {
+        assert!(rows <= source.rows());
+        self.words.reshape(rows, words(source.columns()));
         self.units.reshape(2, rows);
-        let from = Strided::of(source);
-        let to = Strided::of_mut(&mut self.words);
-        let last = (depth - 1) / MAX_LANES * MAX_LANES;
         let width = self.units.stride();
         let (units, scales) = self.units.values_mut()[..2 * width].split_at_mut(width);
         simd.compiled(
             #[inline(always)]
             || {
                 let lanes = F32s::<S>::LANES;
+                let zero = F32s::splat(simd, 0.0);
+                // Were these captured, they would be read again after every store.
+                let from = Strided::of(source);
+                let to = Strided::of_mut(&mut self.words);
+                let lines = source.columns().div_ceil(MAX_LANES);
+                let groups = (0..rows).step_by(GROUP);
                 // Each square goes to the part that its column names, whatever the width of a vector.
-                for (first, squares) in (0..rows).step_by(GROUP).zip(scales.as_chunks_mut::<GROUP>().0) {
+                for (first, squares) in groups.clone().zip(scales.as_chunks_mut::<GROUP>().0) {
                     let mut parts = [[0.0; MAX_LANES]; GROUP];
                     for at in (0..MAX_LANES).step_by(lanes) {
                         let mut sums = [F32s::splat(simd, FLOOR); GROUP];
-                        for column in (0..=last / MAX_LANES).map(|line| line * MAX_LANES + at) {
-                            let wanted = within(simd, column, depth);
+                        for column in (0..lines).map(|line| line * MAX_LANES + at) {
                             for (row, sum) in (first..).zip(&mut sums) {
                                 // SAFETY: a matrix stores whole groups of rows, and whole lines of columns.
-                                let value = unsafe { from.load(simd, row, column) }.masked(wanted);
+                                let value = unsafe { from.load(simd, row, column) };
                                 *sum = value.mul_add(value, *sum);
                             }
                         }
@@ -63,23 +65,22 @@ impl Quantised {
                     }
                     *squares = simd.row_sums(&parts);
                 }
-                let vectors = scales.chunks_exact_mut(lanes).zip(units.chunks_exact_mut(lanes));
-                for (squares, units) in vectors.take(rows.div_ceil(lanes)) {
+                for (squares, units) in
+                    scales.chunks_exact_mut(lanes).zip(units.chunks_exact_mut(lanes)).take(rows.div_ceil(lanes))
+                {
                     scale(F32s::load(simd, squares), units).store(squares);
                 }
-                for (first, scales) in (0..rows).step_by(GROUP).zip(scales.as_chunks::<GROUP>().0) {
+                for (first, scales) in groups.zip(scales.as_chunks::<GROUP>().0) {
                     let scales = scales.map(|scale| F32s::splat(simd, scale));
                     for at in (0..MAX_LANES).step_by(lanes) {
-                        for line in (0..=last / (2 * MAX_LANES)).map(|pair| pair * MAX_LANES) {
-                            let low = 2 * line + at;
-                            let high = low + MAX_LANES;
-                            let wanted = [within(simd, low, depth), within(simd, high, depth)];
+                        for pair in 0..lines.div_ceil(2) {
+                            let low = 2 * pair * MAX_LANES + at;
+                            let has_high = 2 * pair + 1 < lines;
                             for (row, &scale) in (first..).zip(&scales) {
-                                // SAFETY: as above. A line past the last is not read, and none of it is wanted.
+                                // SAFETY: as above. A line past the last is not read.
                                 unsafe {
-                                    let low = from.load(simd, row, low).masked(wanted[0]);
-                                    let high = from.load(simd, row, high.min(last + at)).masked(wanted[1]);
-                                    to.store(row, line + at, word(low, high, scale));
+                                    let high = if has_high { from.load(simd, row, low + MAX_LANES) } else { zero };
+                                    to.store(row, pair * MAX_LANES + at, word(from.load(simd, row, low), high, scale));
                                 }
                             }
                         }
@@ -156,13 +157,6 @@ impl Strided {
         // SAFETY: as the caller has promised.
         unsafe { *self.0.add(row * self.1 + column).cast() = vector.1 }
     }
-}
-
-/// The lanes of the vector at `column` that lie before `end`.
-#[inline(always)]
-fn within<S: Isa>(simd: S, column: usize, end: usize) -> Mask<S> {
-    const LANE: [f32; MAX_LANES] = [0., 1., 2., 3., 4., 5., 6., 7., 8., 9., 10., 11., 12., 13., 14., 15.];
-    F32s::load(simd, &LANE).lt(F32s::splat(simd, (end as i32 - column as i32) as f32))
 }
 
 /// The factor that brings a sum of squares to [`NORM`]. Its inverse goes to `units`.

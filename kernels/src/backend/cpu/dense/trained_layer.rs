@@ -78,7 +78,7 @@ impl TrainedLayer {
                             mean: F32s::load(simd, mean),
                             square: F32s::load(simd, square),
                         };
-                        let after = step.apply(before, F32s::load(simd, gradient));
+                        let after = step.apply::<true>(before, F32s::load(simd, gradient));
                         after.parameters.store(weight);
                         after.mean.store(mean);
                         after.square.store(square);

@@ -32,11 +32,12 @@ impl Weights {
         scratch: &mut Quantised,
     ) {
         let inputs = self.values.rows() - 1;
+        assert_eq!(input.columns(), inputs);
         let bias = Start::Bias(self.values.row(inputs));
         let Some(weights) = &self.quantised else {
             return gemm(set, A::plain(input, rows, inputs), B::plain(&self.values), bias, (out, 0), epilogue);
         };
-        with_isa!(set, simd => scratch.take_rows(simd, input, rows, inputs));
+        with_isa!(set, simd => scratch.take_rows(simd, input, rows));
         let b = B { values: &weights.words, units: Some([&scratch.units, &weights.units]) };
         gemm(set, A::plain(&scratch.words, rows, words(inputs)), b, bias, (out, 0), epilogue);
     }
@@ -75,7 +76,7 @@ mod tests {
                 1 => f32::from(k == depth - 1),
                 _ => wave(i, k),
             };
-            let input = filled(23, depth + 3, |row, k| if k < depth { entry(row, k) } else { f32::NAN });
+            let input = filled(23, depth, entry);
             let out = rounded_product(set, &input, filled(depth, 21, |k, column| -entry(column, k)));
             for (row, column) in (0..23).flat_map(|row| (0..21).map(move |column| (row, column))) {
                 let [a, b] = [row, column].map(|i| (0..depth).map(|k| f64::from(entry(i, k))).collect::<Vec<_>>());

@@ -11,8 +11,7 @@ mod execute;
 mod lower;
 mod schedule;
 
-use block::Register;
-pub(super) use block::{BLOCK_LANES, Block, Line, STRIP_LANES, STRIPS};
+pub(super) use block::{BLOCK_LANES, Block, Line, Register, STRIP_LANES, STRIPS};
 pub(super) use bytecode::{Bytecode, CallSite};
 pub(crate) use evaluator::Evaluator;
 pub(super) use execute::StepContext;
