@@ -5,7 +5,7 @@ use super::dense::{ColumnSums, Matrix};
 use super::interpreter::Evaluator;
 use crate::Error;
 use crate::backend::{Dataset, Member, Trainer, Update, UpdateChunk};
-use crate::math::simd::{InstructionSet, Isa, with_isa};
+use crate::math::simd::InstructionSet;
 use crate::network::{Adam, AdamState, Loss, Objective, Reduction};
 
 /// A batch passes through in blocks of this many rows, so that their activations stay in cache. The loss is summed block
@@ -50,6 +50,10 @@ impl CpuTrainer {
 impl Trainee {
     /// The forward pass of a block. Gives its share of the mean loss of `batch` rows, and leaves that loss's gradients.
     fn forward(&mut self, data: &Dataset, rows: &[u32], batch: usize) -> f64 {
+        // Shuffled rows miss the cache. Read all at once, they are waited for together.
+        let ends =
+            rows.iter().map(|&row| data.row(row as usize)).map(|row| row[0].to_bits() ^ row[row.len() - 1].to_bits());
+        std::hint::black_box(ends.fold(0, |all, bits| all ^ bits));
         for (place, &row) in rows.iter().enumerate() {
             self.passes.set_inputs(place, data.row(row as usize));
         }
@@ -59,16 +63,10 @@ impl Trainee {
 
     /// Makes some updates, and gives the loss of each batch before its update.
     fn update(&mut self, UpdateChunk { data, updates }: &UpdateChunk) -> Vec<f64> {
-        let mut ahead = updates.iter().flat_map(|update| update.rows.chunks(BLOCK_ROWS)).skip(1);
         let update = |update: &Update| {
             let mut loss = 0.0;
             for (index, block) in update.rows.chunks(BLOCK_ROWS).enumerate() {
                 loss += self.forward(data, block, update.rows.len());
-                // Shuffled rows miss the cache, so those of the next block are fetched during the backward pass.
-                with_isa!(self.set, simd => for &row in ahead.next().unwrap_or_default() {
-                    simd.prefetch(&data.row(row as usize)[0]);
-                    simd.prefetch(&data.row(row as usize)[data.width - 1]);
-                });
                 self.passes.backward(block.len(), index > 0);
             }
             self.passes.update(&self.optimizer, update.size);

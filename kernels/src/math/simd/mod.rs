@@ -37,10 +37,6 @@ pub(crate) trait Isa: pulp::Simd {
 
     fn floor(self, values: Self::f32s) -> Self::f32s;
 
-    /// Begins to fetch a value into the cache.
-    #[inline(always)]
-    fn prefetch(self, _value: &f32) {}
-
     /// The sum of each row: its halves, then neighbours, then neighbouring pairs, then the two that are left.
     #[inline(always)]
     fn row_sums(self, rows: &[[f32; MAX_LANES]; 8]) -> [f32; 8] {

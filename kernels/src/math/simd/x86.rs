@@ -3,7 +3,7 @@
 #![allow(unsafe_code, reason = "one instruction is written out")]
 
 use std::arch::asm;
-use std::arch::x86_64::{__m256, __m512i, _MM_FROUND_FLOOR, _MM_HINT_T1};
+use std::arch::x86_64::{__m256, __m512i, _MM_FROUND_FLOOR};
 
 use bytemuck::cast;
 use pulp::x86::{V3, V4};
@@ -20,11 +20,6 @@ impl Isa for V4 {
     fn clamp(self, values: Self::f32s, bound: f32) -> Self::f32s {
         // The lesser magnitude, with the sign of the first.
         cast(self.avx512dq._mm512_range_ps::<0b0010>(cast(values), self.avx512f._mm512_set1_ps(bound)))
-    }
-
-    #[inline(always)]
-    fn prefetch(self, value: &f32) {
-        V3::prefetch(*self, value);
     }
 
     #[inline(always)]
@@ -77,11 +72,6 @@ impl Isa for V3 {
     #[inline(always)]
     fn floor(self, values: Self::f32s) -> Self::f32s {
         cast(self.avx._mm256_floor_ps(cast(values)))
-    }
-
-    #[inline(always)]
-    fn prefetch(self, value: &f32) {
-        self.sse._mm_prefetch::<_MM_HINT_T1>(std::ptr::from_ref(value).cast());
     }
 
     #[inline(always)]
