@@ -8,7 +8,6 @@ use rayon::prelude::*;
 use wmsweep_expression::{BinaryOp, Expr as Syntax, Function, Kind, UnaryOp};
 
 use crate::error::refuse;
-use crate::table::conventions;
 use crate::{Error, Result, Table};
 
 /// A syntax tree whose names have been looked up.
@@ -53,8 +52,8 @@ impl Node {
     }
 
     fn named(name: &str, table: &Table, columns: &mut Vec<String>) -> Result<Self> {
-        if let Some(x) = conventions::constant(name).filter(|_| table.find(name).is_none()) {
-            return Ok(Self::Number(x));
+        if table.is_zero_label(name) && table.find(name).is_none() {
+            return Ok(Self::Number(0.0));
         }
         let name = table.resolve_whole(name)?;
         let known = columns.iter().position(|known| known == name);

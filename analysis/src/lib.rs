@@ -2,7 +2,10 @@
 //!
 //! The seed is the unit of replication throughout. A [`Table`] is any Parquet or CSV file, or Arrow batch, with a seed
 //! column. An [`Analysis`] turns it into an [`Output`](output::Output): an Arrow table with one row a group, and notes
-//! on every row that was left out or combined.
+//! on every row that was left out or combined. What a table's columns mean is in its [`conventions`].
+//!
+//! Each module uses only those before it: `wording`, `error`, `math`, `files`, `conventions`, `table`, `expr`, `output`,
+//! `plot`, `sample`, `join`, `per_seed`, `analyses`, `recipe` and `report`.
 //!
 //! ```
 //! use std::sync::Arc;
@@ -24,10 +27,14 @@
 //! ```
 
 mod analyses;
+pub mod conventions;
 mod error;
 mod expr;
+mod files;
+mod join;
 mod math;
 pub mod output;
+mod per_seed;
 mod plot;
 mod recipe;
 mod report;
@@ -42,10 +49,12 @@ pub use analyses::correlate::Correlate;
 pub use analyses::fit::Fit;
 pub use analyses::stats::Stats;
 pub use error::{Error, Result};
+pub use files::write_whole;
 pub use math::describe::{median, quantile};
 pub use math::paired::Alternative;
-pub use plot::{flight, folds, save_figure};
-pub use recipe::{CellChange, Figure, Gate, Limit, Outcome, ParameterChange, PostHoc, Recipe, Results, Step, Verdicts};
+pub use per_seed::PerSeed;
+pub use plot::{EpisodeLayout, EpisodeMap, episode_figure, folds, save_figure};
+pub use recipe::{CellChange, Figure, Gate, Limit, ParameterChange, PostHoc, Recipe, Results, Step, Verdict, Verdicts};
 pub use report::{OldFigures, Report, ReportOptions};
 pub use sample::{Reduce, Scope};
-pub use table::{About, Labels, PerSeed, Table, parquet_bytes, write_whole};
+pub use table::{About, Labels, Table, parquet_bytes};

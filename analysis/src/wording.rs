@@ -16,12 +16,6 @@ pub fn list<T: AsRef<str>>(items: impl IntoIterator<Item = T>) -> String {
     }
 }
 
-/// " at per=0.3, period=4" for the values of `keys` in `row`, or nothing if there are no keys.
-pub(crate) fn place(keys: &[crate::table::Key], row: u32) -> String {
-    let values = list(keys.iter().map(|key| format!("{}={}", key.name, key.label(row))));
-    if keys.is_empty() { values } else { format!(" at {values}") }
-}
-
 /// A did-you-mean for `wrong`, or the choices when none is close.
 pub fn suggest<T: AsRef<str>>(wrong: &str, choices: impl IntoIterator<Item = T>) -> String {
     let choices: Vec<T> = choices.into_iter().collect();

@@ -24,8 +24,9 @@ pub trait Catalog: Sync {
     /// If `document` is no grid but a file that grids name, what it is and how to use it, as a sentence.
     fn explain_input(&self, document: &Map<String, Json>) -> Option<&'static str>;
 
-    /// Refuses gates, figures and steps that cannot be worked out from results with these columns.
-    fn check_recipe(&self, recipe: Json, columns: &[String]) -> Result<()>;
+    /// Refuses gates, figures and steps that cannot be worked out from results with these columns and
+    /// [conventions](Study::conventions).
+    fn check_recipe(&self, recipe: Json, columns: &[String], conventions: Json) -> Result<()>;
 
     /// The kind of device that `numerics` run on, unless this program no longer has them.
     fn device_for(&self, numerics: &Numerics) -> Result<Device>;

@@ -56,6 +56,11 @@ pub trait Study: Send + Sync {
     /// The metric that the summary of a run shows.
     fn headline(&self) -> &'static str;
 
+    /// What its columns mean to an analysis, for the footers of its tables. By default none has a meaning.
+    fn conventions(&self) -> serde_json::Value {
+        serde_json::json!({})
+    }
+
     /// Whether some of its cells need a model.
     fn has_models(&self) -> bool;
 

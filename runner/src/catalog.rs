@@ -41,8 +41,8 @@ impl Catalog for BuiltIn {
         is_plant.then_some("this is a plant file and no grid; give its path as `env` under [grid] in a grid file")
     }
 
-    fn check_recipe(&self, recipe: Json, columns: &[String]) -> Result<()> {
-        Ok(Recipe::deserialize(recipe)?.check(columns)?)
+    fn check_recipe(&self, recipe: Json, columns: &[String], conventions: Json) -> Result<()> {
+        Ok(Recipe::deserialize(recipe)?.check(columns, serde_json::from_value(conventions)?)?)
     }
 
     fn device_for(&self, numerics: &Numerics) -> Result<Device> {

@@ -76,6 +76,20 @@ impl Sandbox {
         exits(&mut self.command(arguments), 0)
     }
 
+    /// Runs `wmsweep`, and gives the most megabytes that it had resident when the kernel was last asked.
+    pub fn peak_megabytes(&self, arguments: &str) -> f64 {
+        let mut child = self.command(arguments).stdout(std::process::Stdio::null()).spawn().unwrap();
+        let mut peak = None;
+        while child.try_wait().unwrap().is_none() {
+            let status = std::fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap();
+            let kilobytes = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
+            peak = kilobytes.map(|text| text.trim().parse::<f64>().unwrap() * 1024e-6).or(peak);
+            std::thread::sleep(std::time::Duration::from_millis(5));
+        }
+        assert!(child.wait().unwrap().success());
+        peak.unwrap()
+    }
+
     /// Runs `wmsweep`, which must exit with `status` and say each of `words` on stderr.
     #[track_caller]
     pub fn fails(&self, arguments: &str, status: i32, words: &[&str]) -> Printed {

@@ -137,7 +137,8 @@ fn gates(changes: BTreeMap<String, GateKeys>) -> Result<Vec<Gate>> {
         }
         // The published near miss says nothing about another limit.
         if set.is_some() && set != *own {
-            (*own, limit.near_miss) = (set, Vec::new());
+            *own = set;
+            limit.near_miss = Vec::new();
         }
         if let Some(near) = keys.near_miss {
             limit.near_miss = vec![near];

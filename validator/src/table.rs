@@ -16,7 +16,7 @@ use crate::forbidden::Forbidden;
 use crate::input::{columns, open_table};
 use crate::stages::PAGE;
 use crate::store::{self, Bundle, Content};
-use crate::verdict::{Gate, Judged, Verdict, judge};
+use crate::verdict::{Decision, Gate, Judged, judge};
 use crate::{Result, Summary, report};
 
 const FILES: [&str; 4] = ["predictions.parquet", "fold_models.json", PAGE, "verdict.json"];
@@ -65,7 +65,7 @@ impl Confusion {
 struct ByRow<'a>(&'a Rows);
 
 impl Scoring for ByRow<'_> {
-    type Tally = Confusion;
+    type ArmCounts = Confusion;
 
     const TIE_BREAKS: &'static [usize] = &[];
 
@@ -100,7 +100,8 @@ fn labels(table: &Table, name: &str) -> Result<Vec<bool>> {
 impl GroupedTable {
     /// The features' names, and notes on the columns that were left out.
     fn choose_features<'a>(&self, table: &'a Table, taken: [&str; 2]) -> Result<(Vec<&'a str>, Vec<String>)> {
-        let (mut names, mut notes) = (Vec::new(), Vec::new());
+        let mut names = Vec::new();
+        let mut notes = Vec::new();
         for name in self.features.iter().flatten() {
             names.push(table.resolve(name)?);
         }
@@ -151,8 +152,10 @@ impl GroupedTable {
 
     fn compute(&self, gates: &[Gate]) -> Result<(Bundle, Summary)> {
         let (table, hash) = open_table(&self.table)?;
-        let (group, label) = (table.resolve(&self.group)?, table.resolve(&self.label)?);
-        let (groups, labels) = (columns::groups(&table, group)?, labels(&table, label)?);
+        let group = table.resolve(&self.group)?;
+        let label = table.resolve(&self.label)?;
+        let groups = columns::groups(&table, group)?;
+        let labels = labels(&table, label)?;
         let (names, notes) = self.choose_features(&table, [group, label])?;
         if let Some(name) = table.find("id").filter(|&name| name != group) {
             check_ids(&table, name)?;
@@ -182,10 +185,11 @@ impl GroupedTable {
                 .map(|(name, at)| (name, start(at)..start(at + 1)))
                 .collect(),
         };
-        let (scoring, mut sorted) = (ByRow(&rows), vec![0; order.len()]);
+        let scoring = ByRow(&rows);
+        let mut sorted = vec![0; order.len()];
         let fit = rows.cross_fit(&scoring, gates)?;
         let judged = judge(gates, &scoring.pooled(&rows, &fit.keep)?);
-        let verdict = if judged.iter().all(Judged::passes) { Verdict::Supported } else { Verdict::Stop };
+        let verdict = if judged.iter().all(Judged::passes) { Decision::Supported } else { Decision::Stop };
 
         order.iter().enumerate().for_each(|(at, &row)| sorted[row] = at);
         let own = |name: &str, instead: &str| {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use wmsweep_analysis::output::{Builder, Output};
-use wmsweep_analysis::{Limit, Outcome};
+use wmsweep_analysis::{Limit, Verdict};
 
 use crate::error::refuse;
 use crate::{Error, Result};
@@ -66,13 +66,13 @@ impl Gate {
     /// Like [`Self::judge`], but the limit itself fails.
     pub fn judge_strictly(&self, value: f64) -> Judged {
         let judged = Judged { strict: true, ..self.judge(value) };
-        if judged.margin == 0.0 { Judged { verdict: Outcome::NotSupported.word(), ..judged } } else { judged }
+        if judged.margin == 0.0 { Judged { verdict: Verdict::NotSupported.word(), ..judged } } else { judged }
     }
 }
 
 impl Judged {
     pub fn passes(&self) -> bool {
-        self.verdict == Outcome::Supported.word()
+        self.verdict == Verdict::Supported.word()
     }
 }
 
@@ -107,19 +107,19 @@ impl Default for NearMiss {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Verdict {
+pub enum Decision {
     Supported,
     NearMiss,
     Stop,
 }
 
-impl Verdict {
+impl Decision {
     pub fn of(utility: &[Judged], engineering: &[Judged], found: NearMiss, needed: NearMiss) -> Self {
         let explained = found.tagged_share >= needed.tagged_share && found.tagged_groups >= needed.tagged_groups;
         match utility.iter().filter(|gate| !gate.passes()).collect::<Vec<_>>()[..] {
             _ if !engineering.iter().all(Judged::passes) => Self::Stop,
             [] => Self::Supported,
-            [only] if only.verdict == Outcome::NearMiss.word() && explained => Self::NearMiss,
+            [only] if only.verdict == Verdict::NearMiss.word() && explained => Self::NearMiss,
             _ => Self::Stop,
         }
     }
@@ -161,10 +161,10 @@ mod tests {
         let gate = |value| Gate::at_least("a", 0.9, &[0.85]).judge(value);
         let verdict = |utility: [f64; 2], engineering, tagged_share, tagged_groups| {
             let found = NearMiss { tagged_share, tagged_groups };
-            Verdict::of(&utility.map(gate), &[gate(engineering)], found, NearMiss::default())
+            Decision::of(&utility.map(gate), &[gate(engineering)], found, NearMiss::default())
         };
-        assert_eq!(verdict([0.9, 1.0], 1.0, 0.0, 0), Verdict::Supported);
-        assert_eq!(verdict([0.85, 1.0], 1.0, 0.5, 5), Verdict::NearMiss);
+        assert_eq!(verdict([0.9, 1.0], 1.0, 0.0, 0), Decision::Supported);
+        assert_eq!(verdict([0.85, 1.0], 1.0, 0.5, 5), Decision::NearMiss);
         for stop in [
             verdict([0.9, 1.0], 0.89, 0.5, 5),
             verdict([0.84, 1.0], 1.0, 0.5, 5),
@@ -172,7 +172,7 @@ mod tests {
             verdict([0.85, 1.0], 1.0, 0.49, 5),
             verdict([0.85, 1.0], 1.0, 0.5, 4),
         ] {
-            assert_eq!(stop, Verdict::Stop);
+            assert_eq!(stop, Decision::Stop);
         }
     }
 }

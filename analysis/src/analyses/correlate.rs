@@ -3,13 +3,15 @@
 use rayon::prelude::*;
 
 use super::{Analysis, SeedRow, per_seed_table};
+use crate::conventions::{Bound, Role};
 use crate::error::refuse;
 use crate::expr::Expr;
 use crate::math::describe::mean;
 use crate::math::interval::{FISHER, median_with_interval};
 use crate::math::regression::{line, pearson_interval, pearson_p, spearman};
 use crate::output::{Builder, Output};
-use crate::sample::{Entry, Metric, Sample, Selection, State, Tally};
+use crate::sample::survival::SURVIVORS_BOUND;
+use crate::sample::{Metric, RowCounts, RowFlags, RowValue, Sample, Selection};
 use crate::table::Key;
 use crate::wording::count;
 use crate::{PerSeed, Result, Scope, Table};
@@ -42,7 +44,9 @@ struct Within {
     row: u32,
     seeds: Vec<(u32, [f64; 2])>,
     points: usize,
-    tally: Tally,
+    /// The least share of its steps that a point covers, if one was cut short.
+    fraction: Option<f64>,
+    counts: RowCounts,
 }
 
 impl Within {
@@ -52,6 +56,11 @@ impl Within {
 }
 
 impl Correlate {
+    /// Early ends move a point by an unknown amount, and so a correlation either way.
+    fn survivors_bound(&self, counts: RowCounts) -> Option<String> {
+        (counts.cut_short > 0 && !self.scope.survivors).then(|| Bound::Unknown.to_string())
+    }
+
     fn prepare<'a>(&'a self, table: &'a Table) -> Result<(Selection<'a>, Vec<Key>, [Metric; 2])> {
         let [x, y] = [Expr::parse(&self.x, table)?, Expr::parse(&self.y, table)?];
         let mut selection = Selection::new(table, &self.scope)?;
@@ -67,13 +76,20 @@ impl Correlate {
         let (mut selection, by, metrics) = self.prepare(table)?;
         let grouping = selection.group(&by, &[]);
         let samples = metrics.each_ref().map(|metric| Sample::new(&selection, &grouping, metric));
+        let mut fractions = vec![None; grouping.len()];
+        for (row, &group) in grouping.ids.iter().enumerate().filter(|&(row, _)| selection.keeps(row)) {
+            let least = &mut fractions[group as usize];
+            *least = metrics.iter().filter_map(|metric| metric.short_fraction(row)).chain(*least).reduce(f64::min);
+        }
         let correlate = |(group, &row): (usize, &u32)| {
-            let (mut x, mut y) = (Vec::new(), Vec::new());
+            let mut x = Vec::new();
+            let mut y = Vec::new();
             samples[0].rows(group, &mut x);
             samples[1].rows(group, &mut y);
             let both = x.iter().zip(&y).map(|(x, y)| x.state | y.state);
-            let mut within = Within { row, seeds: Vec::new(), points: 0, tally: Tally::of(both) };
-            let same_seed = |a: &Entry, b: &Entry| a.seed == b.seed;
+            let mut within =
+                Within { row, seeds: Vec::new(), points: 0, fraction: fractions[group], counts: RowCounts::of(both) };
+            let same_seed = |a: &RowValue, b: &RowValue| a.seed == b.seed;
             for (x, y) in x.chunk_by(same_seed).zip(y.chunk_by(same_seed)) {
                 let (both, points) = correlations(x.iter().zip(y).map(|(x, y)| (x.value, y.value)));
                 within.seeds.push((x[0].seed, both));
@@ -82,15 +98,15 @@ impl Correlate {
             within
         };
         let groups: Vec<Within> = grouping.first.par_iter().enumerate().map(correlate).collect();
-        if table.rows() > 0 && groups.iter().all(|group| group.tally.rows as usize == group.seeds.len()) {
+        if table.rows() > 0 && groups.iter().all(|group| group.counts.rows as usize == group.seeds.len()) {
             refuse!(
                 "each seed has one row in each group, and a correlation needs more; use --across-seeds or a shorter --by"
             );
         }
         for metric in &metrics {
-            let states: Vec<State> =
+            let states: Vec<RowFlags> =
                 (0..table.rows()).filter(|&row| selection.keeps(row)).map(|row| metric.at(row).1).collect();
-            selection.note_tally(Tally::of(states.into_iter()), metric, &by);
+            selection.note_counts(RowCounts::of(states.into_iter()), metric, &by);
         }
         Ok((selection, by, groups))
     }
@@ -99,14 +115,15 @@ impl Correlate {
         let (mut selection, by, metrics) = self.prepare(table)?;
         let [x, y] = metrics.each_ref().map(|metric| selection.cells(metric, &by, &[]));
         let correlate = |(x, y): (_, _)| {
-            let (x, y): (&crate::sample::Cell, &crate::sample::Cell) = (x, y);
+            let (x, y): (&crate::sample::GroupSample, &crate::sample::GroupSample) = (x, y);
             let (both, n) = correlations(x.seeds.iter().zip(&y.seeds).map(|(x, y)| (x.value, y.value)));
-            let tally = Tally {
-                missing: x.tally.missing.max(y.tally.missing),
-                censored: x.tally.censored.max(y.tally.censored),
-                ..x.tally
+            let counts = RowCounts {
+                missing: x.counts.missing.max(y.counts.missing),
+                censored: x.counts.censored.max(y.counts.censored),
+                cut_short: x.counts.cut_short.max(y.counts.cut_short),
+                ..x.counts
             };
-            (x.row, both, n, x.seeds.len() - n, tally)
+            (x.row, both, n, x.seeds.len() - n, counts)
         };
         let rows: Vec<_> = x.par_iter().zip(&y).map(correlate).collect();
         let mut builder = Builder::new(&rows);
@@ -119,7 +136,8 @@ impl Correlate {
             .float("spearman", |(_, both, ..)| both[1])
             .count("unpaired", |&(.., unpaired, _)| unpaired)
             .if_any();
-        Tally::columns(&mut builder, |&(.., tally)| tally);
+        builder.text(SURVIVORS_BOUND, |&(.., counts)| self.survivors_bound(counts)).for_scripts();
+        RowCounts::columns(&mut builder, |&(.., counts)| counts);
         if let groups @ 1.. = rows.iter().filter(|(_, both, ..)| both[0].is_nan()).count() {
             let groups = count(groups, "group");
             selection
@@ -149,7 +167,8 @@ impl Analysis for Correlate {
             builder.float(&format!("{name}_mean"), |group| mean(&group.defined(which))).for_scripts();
         }
         builder.count("undefined", undefined).if_any();
-        Tally::columns(&mut builder, |group| group.tally);
+        builder.text(SURVIVORS_BOUND, |group| self.survivors_bound(group.counts)).for_scripts();
+        RowCounts::columns(&mut builder, |group| group.counts);
         selection.notes.push("Each coefficient is the median over seeds of the correlation within a seed.".to_owned());
         if let seeds @ 1.. = groups.iter().map(undefined).sum::<usize>() {
             selection.notes.push(format!(
@@ -165,10 +184,20 @@ impl Analysis for Correlate {
             refuse!("a correlation across seeds has no value for each seed; drop --across-seeds or --per-seed");
         }
         let (selection, by, groups) = self.within(table)?;
-        let seeds = groups.iter().flat_map(|group| group.seeds.iter().map(|&(seed, values)| (group.row, seed, values)));
-        let rows: Vec<_> =
-            seeds.map(|(row, seed, values)| SeedRow { row, seed, values, censored: [false; 2] }).collect();
-        per_seed_table(&selection, &by, [name.unwrap_or("pearson"), "spearman"], &rows)
+        let mut rows = Vec::new();
+        for Within { row, seeds, fraction, .. } in groups {
+            rows.extend(seeds.into_iter().map(|(seed, values)| SeedRow {
+                row,
+                seed,
+                values,
+                censored: [false; 2],
+                fraction,
+            }));
+        }
+        let names = [name.unwrap_or("pearson"), "spearman"];
+        let mut per_seed = per_seed_table(&selection, &by, names, &rows)?;
+        per_seed.conventions = per_seed.conventions.with(names, Role::SurvivorsBound(Bound::Unknown));
+        Ok(per_seed)
     }
 
     fn scope(&self) -> &Scope {

@@ -10,10 +10,11 @@ pub(crate) mod stats;
 
 use std::fmt::Debug;
 
+use crate::conventions::{Conventions, Role};
 use crate::output::{Builder, Output};
 use crate::sample::Selection;
 use crate::table::Key;
-use crate::table::conventions::{CENSORED, SEED};
+use crate::table::names::{MEASURED_FRACTION, SEED, own_censoring};
 use crate::{PerSeed, Result, Table};
 
 /// A question that a table can answer.
@@ -39,9 +40,12 @@ struct SeedRow<const N: usize> {
     values: [f64; N],
     /// Which of the values are only lower bounds.
     censored: [bool; N],
+    /// The share of the steps that the values cover, if early ends may have flattered them.
+    fraction: Option<f64>,
 }
 
 /// The table of `rows`, whose values go by `names`. A value that is censored in any row gets a flag.
+/// Its parameters keep their roles, and the caller gives the values theirs.
 fn per_seed_table<const N: usize>(
     selection: &Selection,
     by: &[Key],
@@ -64,9 +68,17 @@ fn per_seed_table<const N: usize>(
         builder.float(name, |row| row.values[index]);
     }
     for index in (0..N).filter(|&index| rows.iter().any(|row| row.censored[index])) {
-        builder.flag(&format!("{}_{CENSORED}", names[index]), |row| row.censored[index]);
+        builder.flag(&own_censoring(names[index]), |row| row.censored[index]);
+    }
+    let mut conventions = Conventions::default();
+    by.iter().for_each(|key| conventions.inherit(&key.name, &selection.table.roles, &key.name));
+    // The next analysis must still be able to tell that these are figures of the survivors.
+    if !selection.scope.survivors && rows.iter().any(|row| row.fraction.is_some()) {
+        builder.float(MEASURED_FRACTION, |row| row.fraction.unwrap_or(1.0));
+        conventions.add(MEASURED_FRACTION, Role::MeasuredFraction { flatters: true });
+        conventions.add(MEASURED_FRACTION, Role::CountsFailures);
     }
     let mut fixed = selection.fixed()?;
     fixed.retain(|name, _| !parameters.contains(name));
-    Ok(PerSeed { batch: builder.finish()?, parameters, fixed, notes: selection.notes.clone() })
+    Ok(PerSeed { batch: builder.finish()?, parameters, fixed, notes: selection.notes.clone(), conventions })
 }

@@ -3,14 +3,15 @@
 use rayon::prelude::*;
 
 use super::{Analysis, SeedRow, per_seed_table};
+use crate::conventions::Role;
 use crate::expr::Expr;
 use crate::math::describe::{self, Order};
 use crate::math::{bootstrap, interval};
 use crate::output::{Builder, Output};
-use crate::sample::{Cell, Metric, Selection, Summaries, Tally, survival};
-use crate::table::Key;
-use crate::table::conventions::{MEASURED_FRACTION, SURVIVORS_BOUND};
-use crate::wording::{count, place};
+use crate::sample::survival::SURVIVORS_BOUND;
+use crate::sample::{GroupSample, Metric, RowCounts, Selection, Summaries, survival};
+use crate::table::{Key, place};
+use crate::wording::count;
 use crate::{PerSeed, Result, Scope, Table};
 
 /// Mean, spread and 95% interval of a metric over seeds.
@@ -36,7 +37,7 @@ struct Summary {
     mean: f64,
     sd: f64,
     order: Order,
-    tally: Tally,
+    counts: RowCounts,
     is_lower_bound: bool,
 }
 
@@ -49,7 +50,7 @@ impl Stats {
     }
 }
 
-fn summarise(cell: &Cell) -> Summary {
+fn summarise(cell: &GroupSample) -> Summary {
     let mut values = cell.values();
     let mean = describe::mean(&values);
     Summary {
@@ -58,14 +59,14 @@ fn summarise(cell: &Cell) -> Summary {
         mean,
         sd: describe::sd_about(&values, mean),
         order: describe::order(&mut values),
-        tally: cell.tally,
-        is_lower_bound: cell.tally.censored > 0
+        counts: cell.counts,
+        is_lower_bound: cell.counts.censored > 0
             && cell.usable().any(|seed| seed.censored)
             && !cell.seeds.iter().any(|seed| seed.censored && seed.value.is_nan()),
     }
 }
 
-fn iqm_interval(cell: &Cell) -> [f64; 2] {
+fn iqm_interval(cell: &GroupSample) -> [f64; 2] {
     let values = cell.values();
     let mut resample = values.clone();
     let iqm = describe::order(&mut resample).iqm;
@@ -77,21 +78,23 @@ fn iqm_interval(cell: &Cell) -> [f64; 2] {
 }
 
 /// The median's interval, and the least and the most that censoring lets the median be.
-fn median_interval(cell: &Cell) -> [[f64; 2]; 2] {
+fn median_interval(cell: &GroupSample) -> [[f64; 2]; 2] {
     let seeds = || cell.seeds.iter().filter(|seed| seed.exists());
     let range = [0, 1].map(|end| describe::median(&mut seeds().map(|seed| seed.range()[end]).collect::<Vec<_>>()));
     [interval::median_with_interval(cell.values(), interval::LOG).1, range]
 }
 
-/// A row for each seed of each group, with its value in each of some metrics over the same groups.
-fn seed_rows<const N: usize>(metrics: [&[Cell]; N]) -> Vec<SeedRow<N>> {
+/// A row for each seed of each group. `fractions` are the shares of steps behind the same seeds.
+fn seed_rows(cells: &[GroupSample], fractions: Option<&[GroupSample]>) -> Vec<SeedRow<1>> {
     let mut rows = Vec::new();
-    for (group, cell) in metrics[0].iter().enumerate() {
-        for (index, seed) in cell.seeds.iter().enumerate() {
-            let own = metrics.map(|cells| cells[group].seeds[index]);
-            let values = own.map(|own| own.value);
-            rows.push(SeedRow { row: cell.row, seed: seed.seed, values, censored: own.map(|own| own.censored) });
-        }
+    for (group, cell) in cells.iter().enumerate() {
+        rows.extend(cell.seeds.iter().enumerate().map(|(index, seed)| SeedRow {
+            row: cell.row,
+            seed: seed.seed,
+            values: [seed.value],
+            censored: [seed.censored],
+            fraction: fractions.map(|fractions| fractions[group].seeds[index].value),
+        }));
     }
     rows
 }
@@ -105,7 +108,7 @@ impl Analysis for Stats {
         let iqm_intervals = self.bootstrap.then(|| sample.map(iqm_interval));
         let median_intervals = self.median_interval.then(|| sample.map(median_interval));
         let kaplan_meier =
-            |cell: &Cell| describe::kaplan_meier_median(cell.usable().map(|s| (s.value, s.censored)).collect());
+            |cell: &GroupSample| describe::kaplan_meier_median(cell.usable().map(|s| (s.value, s.censored)).collect());
         let km_medians = metric.can_be_censored().then(|| sample.map(kaplan_meier));
         drop(sample);
 
@@ -137,20 +140,18 @@ impl Analysis for Stats {
                 .flag("mean_is_lower_bound", |&g| rows[g].is_lower_bound)
                 .if_any();
         }
-        let fractions: Vec<f64> = selection.survival(&metric, &by, &[]).iter().flatten().map(Cell::mean).collect();
+        let fractions: Vec<f64> =
+            selection.survival(&metric, &by, &[]).iter().flatten().map(GroupSample::mean).collect();
         let is_short =
             |&g: &usize| fractions.get(g).is_some_and(|&share| rows[g].n > 0 && survival::falls_short(share, 1.0));
         let short: Vec<usize> = groups.iter().copied().filter(is_short).collect();
         let is_bound = !short.is_empty() && !self.scope.survivors && self.scope.reduce.is_location();
-        let bound = is_bound
-            .then(|| survival::higher_is_better(&expr, table))
-            .transpose()?
-            .map(|is_high| survival::bound(!is_high));
+        let bound = is_bound.then(|| survival::bound(&expr, table)).transpose()?;
         builder.float("lost", |g| if is_short(g) { 1.0 - fractions[*g] } else { f64::NAN }).if_any();
-        builder.text(SURVIVORS_BOUND, |g| bound.clone().filter(|_| is_short(g))).for_scripts();
-        Tally::columns(&mut builder, |&g| rows[g].tally);
+        builder.text(SURVIVORS_BOUND, |g| bound.filter(|_| is_short(g)).map(|bound| bound.to_string())).for_scripts();
+        RowCounts::columns(&mut builder, |&g| rows[g].counts);
 
-        selection.note_rows(rows.iter().map(|row| row.tally).sum(), &metric, &by);
+        selection.note_rows(rows.iter().map(|row| row.counts).sum(), &metric, &by);
         if let Some(&worst) = short.iter().min_by(|&&a, &&b| fractions[a].total_cmp(&fractions[b])) {
             selection.notes.push(format!(
                 "Cut short by early ends: {} of {}, with up to {} of the steps lost{}. {} covers the survivors alone, \
@@ -199,14 +200,24 @@ impl Analysis for Stats {
         let cells = selection.cells(&metric, &by, &[]);
         let column = table.find(&self.metric).filter(|name| by.iter().all(|key| key.name != *name));
         let name = name.or(column).unwrap_or("value");
-        // The next analysis must still be able to tell that these are figures of the survivors.
-        let carries = !self.scope.survivors && self.scope.reduce.is_location();
-        match selection.survival(&metric, &by, &[]).filter(|_| carries) {
-            Some(fractions) => {
-                per_seed_table(&selection, &by, [name, MEASURED_FRACTION], &seed_rows([&cells, &fractions]))
-            }
-            None => per_seed_table(&selection, &by, [name], &seed_rows([&cells])),
+        let is_location = self.scope.reduce.is_location();
+        let fractions = selection.survival(&metric, &by, &[]).filter(|_| is_location && !self.scope.survivors);
+        let mut per_seed = per_seed_table(&selection, &by, [name], &seed_rows(&cells, fractions.as_deref()))?;
+        let conventions = &mut per_seed.conventions;
+        match expr.as_column() {
+            _ if !is_location => {}
+            Some(column) => conventions.inherit(name, &table.roles, column),
+            None if survival::higher_is_better(&expr, table)? => conventions.add(name, Role::HigherIsBetter),
+            None => {}
         }
+        if fractions.is_some() {
+            // Even a metric that counts failures has lost the cells that failed without a value.
+            conventions
+                .roles
+                .retain(|(column, role)| column != name || !matches!(role, Role::Cost | Role::CountsFailures));
+            conventions.add(name, Role::SurvivorsBound(survival::bound(&expr, table)?));
+        }
+        Ok(per_seed)
     }
 
     fn scope(&self) -> &Scope {

@@ -25,7 +25,8 @@ pub fn standard_error(seeds: usize, effective: usize, mut statistic: impl FnMut(
     if effective < 2 {
         return f64::NAN;
     }
-    let (mut state, mut drawn) = (0, vec![0; seeds]);
+    let mut state = 0;
+    let mut drawn = vec![0; seeds];
     let resample = |_| {
         drawn.fill_with(|| ((u128::from(next(&mut state)) * seeds as u128) >> 64) as usize);
         statistic(&drawn)

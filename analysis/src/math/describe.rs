@@ -79,7 +79,8 @@ pub struct Order {
 
 /// Reorders `values`: a few are sorted, and many are only partitioned at their quartiles.
 pub fn order(values: &mut [f64]) -> Order {
-    let (n, cut) = (values.len(), values.len() / 4);
+    let n = values.len();
+    let cut = values.len() / 4;
     if n == 0 {
         return Order { min: f64::NAN, median: f64::NAN, iqm: f64::NAN, max: f64::NAN };
     } else if n <= 64 {
@@ -115,7 +116,8 @@ pub fn kaplan_meier_median(mut times: Vec<(f64, bool)>) -> f64 {
 pub fn ranks(values: &[f64]) -> Vec<f64> {
     let mut order: Vec<usize> = (0..values.len()).collect();
     order.sort_unstable_by(|&a, &b| values[a].total_cmp(&values[b]));
-    let (mut ranks, mut below) = (vec![0.0; values.len()], 0);
+    let mut ranks = vec![0.0; values.len()];
+    let mut below = 0;
     for tied in order.chunk_by(|&a, &b| values[a] == values[b]) {
         tied.iter().for_each(|&index| ranks[index] = below as f64 + (tied.len() + 1) as f64 / 2.0);
         below += tied.len();
@@ -128,15 +130,16 @@ mod tests {
     use super::*;
 
     proptest::proptest! {
-        #[test]
-        fn partitioning_agrees_with_sorting(whole in proptest::collection::vec(-40..40, 1..300)) {
-            let mut values: Vec<f64> = whole.into_iter().map(f64::from).collect();
-            let found = order(&mut values);
-            values.sort_by(f64::total_cmp);
-            let (n, middle) = (values.len(), &values[values.len() / 4..values.len() - values.len() / 4]);
-            let median = (values[(n - 1) / 2] + values[n / 2]) / 2.0;
-            proptest::prop_assert_eq!((found.min, found.median, found.max), (values[0], median, values[n - 1]));
-            proptest::prop_assert!((found.iqm - middle.iter().sum::<f64>() / middle.len() as f64).abs() < 1e-12);
+            #[test]
+            fn partitioning_agrees_with_sorting(whole in proptest::collection::vec(-40..40, 1..300)) {
+                let mut values: Vec<f64> = whole.into_iter().map(f64::from).collect();
+                let found = order(&mut values);
+                values.sort_by(f64::total_cmp);
+    let n = values.len();
+    let middle = &values[values.len() / 4..values.len() - values.len() / 4];
+                let median = (values[(n - 1) / 2] + values[n / 2]) / 2.0;
+                proptest::prop_assert_eq!((found.min, found.median, found.max), (values[0], median, values[n - 1]));
+                proptest::prop_assert!((found.iqm - middle.iter().sum::<f64>() / middle.len() as f64).abs() < 1e-12);
+            }
         }
-    }
 }

@@ -45,7 +45,8 @@ pub const FISHER: Scale = [f64::atanh, f64::tanh];
 /// Under six values even their whole range covers less than 95% (93.75% with five), so it is stretched to include
 /// Student's interval on `scale`, or on the linear scale if a value lies outside that one.
 pub fn median_with_interval(mut values: Vec<f64>, scale: Scale) -> (f64, [f64; 2]) {
-    let (n, median) = (values.len(), median(&mut values));
+    let n = values.len();
+    let median = median(&mut values);
     if n < 2 {
         return (median, [f64::NAN; 2]);
     }

@@ -65,7 +65,8 @@ pub fn wilcoxon(differences: &[f64], alternative: Alternative) -> f64 {
     let signed: Vec<f64> = differences.iter().copied().filter(|&d| d != 0.0).collect();
     let ranks = ranks(&signed.iter().map(|d| d.abs()).collect::<Vec<_>>());
     let positive: f64 = ranks.iter().zip(&signed).filter(|(_, d)| **d > 0.0).map(|(rank, _)| rank).sum();
-    let (n, squares) = (signed.len() as f64, ranks.iter().map(|rank| rank * rank).sum::<f64>());
+    let n = signed.len() as f64;
+    let squares = ranks.iter().map(|rank| rank * rank).sum::<f64>();
     let untied = signed.len() == differences.len() && squares == n * (n + 1.0) * (2.0 * n + 1.0) / 6.0;
     if differences.len() > if untied { 50 } else { 13 } && !signed.is_empty() {
         let z = (positive - n * (n + 1.0) / 4.0) / (squares / 4.0).sqrt();
@@ -88,7 +89,8 @@ pub fn wilcoxon(differences: &[f64], alternative: Alternative) -> f64 {
 pub fn holm(p: &[f64]) -> Vec<f64> {
     let mut order: Vec<usize> = (0..p.len()).filter(|&index| !p[index].is_nan()).collect();
     order.sort_by(|&a, &b| p[a].total_cmp(&p[b]));
-    let (mut adjusted, mut floor) = (p.to_vec(), 0.0f64);
+    let mut adjusted = p.to_vec();
+    let mut floor = 0.0f64;
     for (rank, &index) in order.iter().enumerate() {
         floor = floor.max(p[index] * (order.len() - rank) as f64).min(1.0);
         adjusted[index] = floor;

@@ -7,13 +7,13 @@ use super::interval::Z_95;
 
 /// The least-squares line y = intercept + slope · x, and Pearson's r.
 #[derive(Clone, Copy, Debug)]
-pub struct Line {
+pub struct LinearFit {
     pub slope: f64,
     pub intercept: f64,
     pub r: f64,
 }
 
-pub fn line(x: &[f64], y: &[f64]) -> Line {
+pub fn line(x: &[f64], y: &[f64]) -> LinearFit {
     let [mean_x, mean_y] = [x, y].map(mean);
     let [scale_x, scale_y] = [x, y].map(scale_of);
     let [mut xx, mut xy, mut yy] = [0.0; 3];
@@ -23,7 +23,7 @@ pub fn line(x: &[f64], y: &[f64]) -> Line {
         yy += dy * dy;
     }
     let slope = xy / xx * (scale_y / scale_x);
-    Line { slope, intercept: mean_y - slope * mean_x, r: (xy / (xx * yy).sqrt()).clamp(-1.0, 1.0) }
+    LinearFit { slope, intercept: mean_y - slope * mean_x, r: (xy / (xx * yy).sqrt()).clamp(-1.0, 1.0) }
 }
 
 pub fn spearman(x: &[f64], y: &[f64]) -> f64 {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, BooleanArray, Float64Array, Int64Array, RecordBatch, StringArray};
+use arrow::array::{ArrayRef, BooleanArray, Float64Array, Int64Array, RecordBatch, StringArray, UInt32Array};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::datatypes::{Field, Schema};
 use rayon::prelude::*;
@@ -28,10 +28,31 @@ impl Shown {
     }
 }
 
+const ZERO_LABEL: &str = "wmsweep.zero_label";
+
+/// The word that people see for 0 in a column.
+pub(super) fn zero_label(field: &Field) -> Option<&str> {
+    field.metadata().get(ZERO_LABEL).map(String::as_str)
+}
+
+struct PendingColumn {
+    name: String,
+    array: ArrayRef,
+    shown: Shown,
+    zero_label: Option<String>,
+}
+
+impl PendingColumn {
+    fn of_levels(name: &str, factor: &Factor, codes: UInt32Array) -> Result<Self> {
+        let zero_label = factor.zero_label.clone();
+        Ok(Self { name: name.to_owned(), array: factor.array(codes)?, shown: Shown::Exactly, zero_label })
+    }
+}
+
 /// Collects columns, each read off `rows` by a closure.
 pub struct Builder<'a, R> {
     rows: &'a [R],
-    columns: Vec<(String, ArrayRef, Shown)>,
+    columns: Vec<PendingColumn>,
 }
 
 impl<'a, R: Sync> Builder<'a, R> {
@@ -40,12 +61,16 @@ impl<'a, R: Sync> Builder<'a, R> {
         Self { rows, columns: Vec::new() }
     }
 
-    fn push(&mut self, name: &str, array: ArrayRef, shown: Shown) -> &mut Self {
+    fn push(&mut self, name: &str, array: ArrayRef) -> &mut Self {
+        self.push_column(PendingColumn { name: name.to_owned(), array, shown: Shown::Rounded, zero_label: None })
+    }
+
+    fn push_column(&mut self, column: PendingColumn) -> &mut Self {
         // A parameter that is called `n` or `p` yields its name to the field, which scripts rely on.
-        if let Some((clash, ..)) = self.columns.iter_mut().find(|(other, ..)| other == name) {
-            *clash = format!("by_{name}");
+        if let Some(clash) = self.columns.iter_mut().find(|other| other.name == column.name) {
+            clash.name.insert_str(0, "by_");
         }
-        self.columns.push((name.to_owned(), array, shown));
+        self.columns.push(column);
         self
     }
 
@@ -54,7 +79,7 @@ impl<'a, R: Sync> Builder<'a, R> {
         let source_rows: Vec<u32> = self.rows.par_iter().map(&source_row).collect();
         for key in keys {
             let codes = source_rows.par_iter().map(|&row| key.codes[row as usize]).collect::<Vec<u32>>();
-            self.columns.push((key.name.clone(), key.array(codes.into())?, Shown::Exactly));
+            self.columns.push(PendingColumn::of_levels(&key.name, key, codes.into())?);
         }
         Ok(self)
     }
@@ -66,14 +91,14 @@ impl<'a, R: Sync> Builder<'a, R> {
         factor: &Factor,
         code: impl Fn(&R) -> Option<u32>,
     ) -> Result<&mut Self> {
-        Ok(self.push(name, factor.array(self.rows.iter().map(code).collect())?, Shown::Exactly))
+        Ok(self.push_column(PendingColumn::of_levels(name, factor, self.rows.iter().map(code).collect())?))
     }
 
     /// Numbers; those that are not finite become null.
     pub fn float(&mut self, name: &str, value: impl Fn(&R) -> f64 + Sync) -> &mut Self {
         let values: Vec<f64> = self.rows.par_iter().map(&value).collect();
         let finite = NullBuffer::new(BooleanBuffer::collect_bool(values.len(), |row| values[row].is_finite()));
-        self.push(name, Arc::new(Float64Array::new(values.into(), Some(finite))), Shown::Rounded)
+        self.push(name, Arc::new(Float64Array::new(values.into(), Some(finite))))
     }
 
     /// The two ends of an interval, as `{prefix}ci_low` and `{prefix}ci_high`.
@@ -91,18 +116,18 @@ impl<'a, R: Sync> Builder<'a, R> {
     /// Whole numbers.
     pub fn count(&mut self, name: &str, value: impl Fn(&R) -> usize + Sync) -> &mut Self {
         let values: Vec<i64> = self.rows.par_iter().map(|row| value(row) as i64).collect();
-        self.push(name, Arc::new(Int64Array::from(values)), Shown::Rounded)
+        self.push(name, Arc::new(Int64Array::from(values)))
     }
 
     /// True or false.
     pub fn flag(&mut self, name: &str, value: impl Fn(&R) -> bool) -> &mut Self {
         let values = BooleanBuffer::collect_bool(self.rows.len(), |row| value(&self.rows[row]));
-        self.push(name, Arc::new(BooleanArray::new(values, None)), Shown::Rounded)
+        self.push(name, Arc::new(BooleanArray::new(values, None)))
     }
 
     /// Text, or null.
     pub fn text(&mut self, name: &str, value: impl Fn(&R) -> Option<String>) -> &mut Self {
-        self.push(name, Arc::new(self.rows.iter().map(value).collect::<StringArray>()), Shown::Rounded)
+        self.push(name, Arc::new(self.rows.iter().map(value).collect::<StringArray>()))
     }
 
     /// People see the last column only if it holds something other than null, 0 and false.
@@ -117,15 +142,16 @@ impl<'a, R: Sync> Builder<'a, R> {
 
     fn show_last(&mut self, shown: Shown) -> &mut Self {
         if let Some(last) = self.columns.last_mut() {
-            last.2 = shown;
+            last.shown = shown;
         }
         self
     }
 
     /// The table.
     pub fn finish(&mut self) -> Result<RecordBatch> {
-        let field = |(name, array, shown): (String, ArrayRef, Shown)| {
-            let mark = std::collections::HashMap::from([(Shown::KEY.to_owned(), format!("{shown:?}"))]);
+        let field = |PendingColumn { name, array, shown, zero_label }| {
+            let mut mark = std::collections::HashMap::from([(Shown::KEY.to_owned(), format!("{shown:?}"))]);
+            mark.extend(zero_label.map(|word| (ZERO_LABEL.to_owned(), word)));
             (Field::new(name, array.data_type().clone(), true).with_metadata(mark), array)
         };
         let (fields, arrays): (Vec<Field>, Vec<ArrayRef>) = self.columns.drain(..).map(field).unzip();

@@ -10,8 +10,7 @@ use arrow::datatypes::DataType;
 use arrow::error::ArrowError;
 use rayon::prelude::*;
 
-/// A spreadsheet runs text that starts with one of these as a formula, unless an apostrophe precedes it.
-pub(crate) const FORMULA_STARTS: [char; 6] = ['=', '+', '-', '@', '\t', '\r'];
+use crate::table::FORMULA_STARTS;
 
 const BLOCK_ROWS: usize = 2048;
 

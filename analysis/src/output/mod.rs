@@ -20,8 +20,9 @@ use std::io::{self, Write};
 
 use arrow::array::RecordBatch;
 
+use crate::conventions::{Conventions, Role};
+use crate::{About, Result, Table};
 pub use builder::Builder;
-pub(crate) use machine::FORMULA_STARTS;
 pub use text::Readable;
 
 /// How a table is printed.
@@ -49,6 +50,17 @@ impl Output {
     /// A table with no notes.
     pub fn new(table: RecordBatch) -> Self {
         Self { table, notes: Vec::new() }
+    }
+
+    /// The rows as a table whose parameters are labelled as they are printed.
+    pub(crate) fn to_table(&self) -> Result<Table> {
+        let mut conventions = Conventions::default();
+        for field in self.table.schema_ref().fields() {
+            if let Some(word) = builder::zero_label(field) {
+                conventions.add(field.name(), Role::ZeroLabel(word.to_owned()));
+            }
+        }
+        Table::from_batch(&self.table, About { conventions: Some(conventions), ..About::default() })
     }
 
     /// Writes the table. Only [`Format::Table`] has room for the notes, which follow it.

@@ -7,9 +7,9 @@ use arrow::error::ArrowError;
 use rayon::prelude::*;
 use unicode_width::UnicodeWidthStr;
 
-use super::builder::Shown;
+use super::builder::{Shown, zero_label};
 use super::machine::{Plain, write_rows};
-use crate::table::{Value, conventions};
+use crate::table::Value;
 use crate::wording::rounded;
 
 /// The cells of a table as text, for a page.
@@ -21,20 +21,27 @@ pub struct Readable {
 }
 
 /// A column that people get to see.
-struct Column<'a> {
+struct TextColumn<'a> {
     name: &'a str,
     cells: Plain,
     shown: Shown,
     is_numeric: bool,
+    zero_label: Option<&'a str>,
 }
 
-impl<'a> Column<'a> {
+impl<'a> TextColumn<'a> {
     fn all(table: &'a RecordBatch) -> Result<Vec<Self>, ArrowError> {
         let mut columns = Vec::new();
         for (field, array) in table.schema_ref().fields().iter().zip(table.columns()) {
             let shown = Shown::of(field);
             let is_numeric = field.data_type().is_numeric();
-            let column = Self { name: field.name(), cells: Plain::new(array)?, shown, is_numeric };
+            let column = Self {
+                name: field.name(),
+                cells: Plain::new(array)?,
+                shown,
+                is_numeric,
+                zero_label: zero_label(field),
+            };
             let silent = |row| ["-", "0", "false"].contains(&column.cell(row).as_str());
             if shown != Shown::Never && !(shown == Shown::IfAny && (0..array.len()).into_par_iter().all(silent)) {
                 columns.push(column);
@@ -44,14 +51,14 @@ impl<'a> Column<'a> {
     }
 
     fn cell(&self, row: usize) -> String {
-        cell(&self.cells, row, self.name, self.shown)
+        cell(&self.cells, row, self.zero_label, self.shown)
     }
 }
 
 impl Readable {
     /// The cells of `table`.
     pub fn new(table: &RecordBatch) -> Result<Self, ArrowError> {
-        let columns = Column::all(table)?;
+        let columns = TextColumn::all(table)?;
         Ok(Self {
             header: columns.iter().map(|column| printable(column.name)).collect(),
             numeric: columns.iter().map(|column| column.is_numeric).collect(),
@@ -62,13 +69,13 @@ impl Readable {
 
 /// Writes aligned columns. Each cell is formatted twice, first for its width, so that the text is never held whole.
 pub(super) fn write(table: &RecordBatch, out: &mut dyn Write) -> io::Result<()> {
-    let columns = Column::all(table).map_err(io::Error::other)?;
-    let width = |column: &Column| {
+    let columns = TextColumn::all(table).map_err(io::Error::other)?;
+    let width = |column: &TextColumn| {
         let widths = (0..table.num_rows()).into_par_iter().map(|row| column.cell(row).width());
         widths.max().unwrap_or(0).max(printable(column.name).width())
     };
     let widths: Vec<usize> = columns.iter().map(width).collect();
-    let push_line = |text: &dyn Fn(&Column) -> String, out: &mut Vec<u8>| {
+    let push_line = |text: &dyn Fn(&TextColumn) -> String, out: &mut Vec<u8>| {
         let mut line = String::new();
         for (column, width) in columns.iter().zip(&widths) {
             let text = text(column);
@@ -83,16 +90,16 @@ pub(super) fn write(table: &RecordBatch, out: &mut dyn Write) -> io::Result<()> 
     write_rows(table.num_rows(), out, |row, line| push_line(&|column| column.cell(row), line))
 }
 
-fn cell(column: &Plain, row: usize, name: &str, shown: Shown) -> String {
+fn cell(column: &Plain, row: usize, zero_label: Option<&str>, shown: Shown) -> String {
     // Two values of a parameter must never look alike.
     let float = |x: f64| match shown {
-        Shown::Exactly => conventions::label(name, &Value::number(x)),
+        Shown::Exactly => Value::number(x).label(zero_label),
         _ => rounded(x, 4),
     };
     match column {
         Plain::Double(a) if a.is_valid(row) => float(a.value(row)),
         Plain::Single(a) if a.is_valid(row) => float(a.value(row).into()),
-        Plain::Int(a) if a.is_valid(row) => conventions::label(name, &Value::Int(a.value(row))),
+        Plain::Int(a) if a.is_valid(row) => Value::Int(a.value(row)).label(zero_label),
         Plain::Text(a) if a.is_valid(row) => printable(a.value(row)),
         _ => {
             let mut text = Vec::new();

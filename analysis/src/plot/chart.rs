@@ -23,7 +23,7 @@ pub struct Point {
     pub mean: f64,
     pub interval: [f64; 2],
     pub seeds: Vec<Xy>,
-    /// Drawn hollow: censored, or cut short by escapes.
+    /// Drawn hollow: censored, or cut short by early ends.
     pub doubtful: bool,
 }
 

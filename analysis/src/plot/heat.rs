@@ -62,7 +62,8 @@ pub fn draw(x: &Axis, y: &Axis, label: &str, tiles: &[Tile], caption: Caption) -
     let mut svg = Svg::default();
     let gap = if size.0.min(size.1) > 12.0 { 1.0 } else { -0.4 };
     for tile in tiles {
-        let (centre, share) = (frame.at((tile.column as f64, tile.row as f64)), scale.share(tile.value));
+        let centre = frame.at((tile.column as f64, tile.row as f64));
+        let share = scale.share(tile.value);
         let corner = (centre.0 - (size.0 - gap) / 2.0, centre.1 - (size.1 - gap) / 2.0);
         svg.rect(
             corner,
@@ -79,7 +80,8 @@ pub fn draw(x: &Axis, y: &Axis, label: &str, tiles: &[Tile], caption: Caption) -
             svg.text(centre, &text(tile), Anchor::Middle, 10.0, ink);
         }
     }
-    let (bar, step) = (frame.right + 12.0, height / BAR_STEPS as f64);
+    let bar = frame.right + 12.0;
+    let step = height / BAR_STEPS as f64;
     for index in 0..BAR_STEPS {
         let shade = colour(1.0 - (index as f64 + 0.5) / BAR_STEPS as f64);
         svg.rect(

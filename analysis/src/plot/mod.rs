@@ -1,8 +1,8 @@
-//! Drawing: numbers in, SVG text out. Nothing here knows where the numbers came from, but for [`flight`].
+//! Drawing: numbers in, SVG text out. Nothing here knows where the numbers came from, but for [`episode_figure`].
 
 pub(crate) mod axis;
 pub(crate) mod chart;
-mod flight;
+mod episode;
 pub mod folds;
 pub(crate) mod forest;
 mod frame;
@@ -10,6 +10,6 @@ pub(crate) mod heat;
 mod svg;
 mod text;
 
-pub use flight::flight;
+pub use episode::{EpisodeLayout, EpisodeMap, episode_figure};
 pub use svg::save_figure;
 pub(crate) use svg::{Caption, SIGNATURE};

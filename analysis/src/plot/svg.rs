@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::text::wrapped;
 use crate::Result;
-use crate::table::{head, write_over_own};
+use crate::files::{head, write_over_own};
 
 pub type Xy = (f64, f64);
 
@@ -122,7 +122,8 @@ impl Svg {
     pub fn marker(&mut self, (x, y): Xy, index: usize, hollow: bool) {
         // A colour that comes round again has another shape.
         let round = index / PALETTE.len();
-        let (colour, shape) = (PALETTE[index % PALETTE.len()], MARKERS[(index + round) % MARKERS.len()]);
+        let colour = PALETTE[index % PALETTE.len()];
+        let shape = MARKERS[(index + round) % MARKERS.len()];
         let (fill, stroke, width) = if hollow { ("#fff", colour, 1.4) } else { (colour, "#fff", 0.6) };
         self.add(format!(
             r#"<path d="M{x:.1} {y:.1}{shape}" fill="{fill}" stroke="{stroke}" stroke-width="{width}"/>"#
@@ -134,7 +135,8 @@ impl Svg {
         let anchor = ["start", "middle", "end"][anchor as usize];
         let turn =
             if degrees > 0 { format!(r#" transform="rotate(-{degrees} {x:.1} {y:.1})""#) } else { String::new() };
-        let (y, text) = (y + 0.35 * size, escaped(text));
+        let y = y + 0.35 * size;
+        let text = escaped(text);
         self.add(format!(r#"<text x="{x:.1}" y="{y:.1}" text-anchor="{anchor}" font-size="{size}" fill="{colour}"{turn}>{text}</text>"#));
     }
 
@@ -170,7 +172,8 @@ impl Svg {
             self.0 = format!("<g transform=\"translate(0 {})\">\n{}</g>\n", room, self.0);
         }
         self.lines((6.0, 9.0), &above, Anchor::Start, MUTED);
-        let (width, height) = (width.ceil(), (height + room).ceil());
+        let width = width.ceil();
+        let height = (height + room).ceil();
         format!(
             "{SIGNATURE} width=\"{width}\" height=\"{height}\" viewBox=\"0 0 {width} {height}\" \
              font-family=\"Helvetica, Arial, sans-serif\" stroke-linejoin=\"round\" role=\"img\">\n<title>{}</title>\n\

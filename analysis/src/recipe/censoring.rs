@@ -1,12 +1,14 @@
 //! Where the true value of an output's field can lie, if censored rows or the survivors alone went into it.
 
-use crate::table::conventions::SURVIVORS_BOUND;
+use crate::sample::survival::SURVIVORS_BOUND;
 use crate::{Result, Table};
 
 /// Fields that count rows, or that allow for censoring themselves.
-const EXACT: [&str; 23] = [
+const EXACT: [&str; 25] = [
     "n",
     "points",
+    "left_out",
+    "clamped",
     "not_ok",
     "missing",
     "censored",
@@ -30,8 +32,8 @@ const EXACT: [&str; 23] = [
     "lost_v2",
 ];
 
-/// Fields that rise with a metric's values, or with those of V2 against V1.
-const LOCATIONS: [&str; 16] = [
+/// Fields that an output's `survivors_bound` speaks of: a metric's location, V2 against V1, and an exponent.
+const LOCATIONS: [&str; 19] = [
     "mean",
     "ci_low",
     "ci_high",
@@ -48,22 +50,30 @@ const LOCATIONS: [&str; 16] = [
     "ratio_ci_low",
     "ratio_ci_high",
     "median_diff",
+    "exponent",
+    "exponent_ci_low",
+    "exponent_ci_high",
 ];
 
 /// Whether `field` only says what was left out or lost, and so means something in a row that has no result.
-pub(super) fn is_tally(field: &str) -> bool {
+pub(super) fn is_count(field: &str) -> bool {
     EXACT.contains(&field) && field != "below_one"
 }
 
 /// `ranges`, opened on the side on which `field` would lie if the episodes that ended early counted in it.
 pub(super) fn with_survivors(output: &Table, field: &str, mut ranges: Vec<[f64; 2]>) -> Result<Vec<[f64; 2]>> {
-    let Some(bounds) = output.optional_factor(SURVIVORS_BOUND)?.filter(|_| LOCATIONS.contains(&field)) else {
+    let Some(bounds) =
+        output.optional_factor(SURVIVORS_BOUND)?.filter(|_| LOCATIONS.contains(&field) || !is_count(field))
+    else {
         return Ok(ranges);
     };
     for (row, [least, most]) in (0..).zip(&mut ranges) {
         match bounds.label(row).as_str() {
-            "lower" => *most = f64::INFINITY,
-            "upper" => *least = f64::NEG_INFINITY,
+            "lower" if LOCATIONS.contains(&field) => *most = f64::INFINITY,
+            "upper" if LOCATIONS.contains(&field) => *least = f64::NEG_INFINITY,
+            // A bound on an exponent says nothing of the rest of its fit.
+            "lower" | "upper" if !["coefficient", "r2"].contains(&field) => {}
+            "lower" | "upper" | "unknown" => [*least, *most] = [f64::NEG_INFINITY, f64::INFINITY],
             _ => {}
         }
     }
@@ -73,7 +83,9 @@ pub(super) fn with_survivors(output: &Table, field: &str, mut ranges: Vec<[f64; 
 /// The least and the most that `field` can be, in each row of what `command` gave.
 pub(super) fn ranges(command: &str, output: &Table, field: &str) -> Result<Vec<[f64; 2]>> {
     let column = |name: &str| output.find(name).map(|name| output.numbers(name)).transpose();
-    let (values, censored, undecided) = (output.numbers(field)?, output.numbers("censored")?, column("undecided")?);
+    let values = output.numbers(field)?;
+    let censored = output.numbers("censored")?;
+    let undecided = column("undecided")?;
     let stated = column(&format!("{field}_least"))?.zip(column(&format!("{field}_most"))?);
     let is_lower_bound = match (command, field) {
         ("stats", "mean" | "iqm" | "min" | "max") => column("mean_is_lower_bound")?,
@@ -83,7 +95,8 @@ pub(super) fn ranges(command: &str, output: &Table, field: &str) -> Result<Vec<[
     // A fit leaves censored points out, and the sign test uses only the signs that are certain.
     let is_exact = EXACT.contains(&field) || matches!((command, field), ("fit", _) | ("compare", "p" | "p_holm"));
     let range = |row: usize| {
-        let (value, rises) = (values[row], is_lower_bound.as_ref().is_some_and(|flags| flags[row] > 0.0));
+        let value = values[row];
+        let rises = is_lower_bound.as_ref().is_some_and(|flags| flags[row] > 0.0);
         match (&stated, &undecided) {
             _ if is_exact => [value; 2],
             // `max` and `min` pass over the null of an open end.

@@ -88,7 +88,7 @@ impl Plot {
 
 /// Axis labels in the user's own words.
 #[derive(Clone, Debug, Default, clap::Args)]
-pub(crate) struct Labels {
+pub(crate) struct FigureLabels {
     #[arg(long)]
     pub x_label: Option<String>,
     #[arg(long)]
@@ -98,7 +98,7 @@ pub(crate) struct Labels {
 #[derive(Clone, Debug, clap::Args)]
 struct FigureKeys {
     #[command(flatten)]
-    labels: Labels,
+    labels: FigureLabels,
     #[arg(long)]
     title: Option<String>,
     #[command(flatten)]
@@ -130,7 +130,7 @@ impl Figure {
         self.own.title.clone().unwrap_or_else(|| self.plot.title())
     }
 
-    pub(crate) fn labels(&self) -> &Labels {
+    pub(crate) fn labels(&self) -> &FigureLabels {
         &self.own.labels
     }
 

@@ -6,13 +6,13 @@ use serde_json::Value as Json;
 
 use super::keys::{self, Keys, Parsed, from_keys};
 use super::target::Target;
-use super::{Input, Limit, Outcome, Results, censoring};
+use super::{Input, Limit, Results, Verdict, censoring};
+use crate::conventions::Role;
 use crate::error::refuse;
-use crate::output::Output;
 use crate::sample::{Held, Selection};
 use crate::table::{Key, split_record};
 use crate::wording::{list, suggest};
-use crate::{About, Analysis, Error, Result, Table};
+use crate::{Analysis, Error, Result, Table};
 
 #[derive(Clone, Debug, clap::Args)]
 struct GateKeys {
@@ -43,16 +43,16 @@ from_keys!(Gate, "gate");
 pub(super) struct Case {
     /// That value, as conditions.
     pub at: Vec<String>,
-    pub rows: Vec<Row>,
+    pub rows: Vec<JudgedRow>,
     pub notes: Vec<String>,
 }
 
 /// One row of an analysis's output, judged.
 #[derive(Clone)]
-pub(super) struct Row {
+pub(super) struct JudgedRow {
     /// Its parameters, as conditions.
     pub at: Vec<String>,
-    pub outcome: Outcome,
+    pub outcome: Verdict,
     pub value: f64,
     pub interval: [f64; 2],
     pub expected: f64,
@@ -68,7 +68,8 @@ fn conditions(keys: &[Key], row: u32) -> Vec<String> {
 
 /// The rows whose first keys have the values that `named` lists.
 fn rows_named(named: &str, keys: &[Key], rows: usize) -> Result<Vec<usize>> {
-    let (values, names) = (split_record(named), list(keys.iter().map(|key| &key.name)));
+    let values = split_record(named);
+    let names = list(keys.iter().map(|key| &key.name));
     if values.len() > keys.len() {
         let names = if keys.is_empty() { "nothing" } else { &names };
         refuse!("`expected` names the row `{named}`, but the rows differ in {names}; say with `by` what names a row");
@@ -140,18 +141,21 @@ impl Gate {
     }
 
     fn output(&self, table: &Table) -> Result<(Table, Vec<String>)> {
-        let Output { table: batch, notes } = self.analysis.run(table)?;
-        let output = Table::from_batch(&batch, About::default())?;
+        let answer = self.analysis.run(table)?;
+        let mut output = answer.to_table()?;
+        // A gate may name the pick of `best` by its parameter's alias.
+        let aliases = table.roles.roles.iter().filter(|(_, role)| matches!(role, Role::Alias(_)));
+        output.roles.roles.extend(aliases.cloned());
         if output.find(self.field()).is_none() {
             refuse!("{} has no field `{}`; {}", self.command, self.field(), suggest(self.field(), output.names()));
         }
-        Ok((output, notes))
+        Ok((output, answer.notes))
     }
 
-    fn unjudged(&self, expected: f64, cause: &Error) -> Row {
-        Row {
+    fn unjudged(&self, expected: f64, cause: &Error) -> JudgedRow {
+        JudgedRow {
             at: Vec::new(),
-            outcome: Outcome::NotEvaluable,
+            outcome: Verdict::NotEvaluable,
             value: f64::NAN,
             interval: [f64::NAN; 2],
             expected,
@@ -160,7 +164,7 @@ impl Gate {
         }
     }
 
-    fn judge(&self, table: &Table) -> Result<(Vec<Row>, Vec<String>)> {
+    fn judge(&self, table: &Table) -> Result<(Vec<JudgedRow>, Vec<String>)> {
         let (output, notes) = self.output(table)?;
         let field = output.resolve(self.field())?;
         let column = |name: &str| output.find(name).map(|name| output.numbers(name)).transpose();
@@ -178,17 +182,18 @@ impl Gate {
             output.factors(&output.names().take_while(|name| !["n", "mean"].contains(name)).collect::<Vec<_>>())?;
 
         let judge = |row: usize, expected: f64| {
-            let (value, limit) = (values[row], self.own.target.limit(expected));
-            let is_withheld = withheld.as_ref().is_some_and(|seeds| seeds[row] > 0.0) && !censoring::is_tally(field);
+            let value = values[row];
+            let limit = self.own.target.limit(expected);
+            let is_withheld = withheld.as_ref().is_some_and(|seeds| seeds[row] > 0.0) && !censoring::is_count(field);
             let outcome = limit.judge_range(of_all_episodes[row]).filter(|_| !value.is_nan() && !is_withheld);
             let obstacle = outcome.is_none().then(|| match limit.judge_range(ranges[row]) {
                 _ if value.is_nan() && !is_withheld => "is null",
                 None if !is_withheld => "rests on censored values",
                 _ => "rests on the survivors alone",
             });
-            Row {
+            JudgedRow {
                 at: conditions(&keys, row as u32),
-                outcome: outcome.unwrap_or(Outcome::NotEvaluable),
+                outcome: outcome.unwrap_or(Verdict::NotEvaluable),
                 value,
                 interval: interval.each_ref().map(|end| end.as_ref().map_or(f64::NAN, |end| end[row])),
                 expected,

@@ -22,7 +22,7 @@ pub struct Limit {
 
 /// How a gate came out, in the order in which one row's outcome overrides another's.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
-pub enum Outcome {
+pub enum Verdict {
     /// Within the limits.
     Supported,
     /// Beyond a limit, but not beyond its near-miss limit.
@@ -33,7 +33,7 @@ pub enum Outcome {
     NotSupported,
 }
 
-impl Outcome {
+impl Verdict {
     /// How tables spell it.
     pub fn word(self) -> &'static str {
         match self {
@@ -76,18 +76,18 @@ impl Limit {
     }
 
     /// The outcome for `value`.
-    pub fn judge(&self, value: f64) -> Outcome {
+    pub fn judge(&self, value: f64) -> Verdict {
         let near = |near: &f64| if value < self.ends()[0] { *near <= value } else { value <= *near };
         match self.margin(value) {
-            _ if value.is_nan() => Outcome::NotEvaluable,
-            0.0.. => Outcome::Supported,
-            _ if self.near_miss.iter().any(near) => Outcome::NearMiss,
-            _ => Outcome::NotSupported,
+            _ if value.is_nan() => Verdict::NotEvaluable,
+            0.0.. => Verdict::Supported,
+            _ if self.near_miss.iter().any(near) => Verdict::NearMiss,
+            _ => Verdict::NotSupported,
         }
     }
 
     /// The outcome, if it is the same for every value from `least` to `most`.
-    pub(super) fn judge_range(&self, [least, most]: [f64; 2]) -> Option<Outcome> {
+    pub(super) fn judge_range(&self, [least, most]: [f64; 2]) -> Option<Verdict> {
         let [low, high] = self.ends().map(|end| end.max(least).min(most));
         let outcome = self.judge(least);
         [low, high, most].iter().all(|&value| self.judge(value) == outcome).then_some(outcome)

@@ -15,14 +15,14 @@ use std::sync::Arc;
 use arrow::array::{RecordBatch, RecordBatchOptions, new_empty_array};
 use arrow::datatypes::{DataType, Field, Schema};
 
+use crate::conventions::Conventions;
 use crate::error::refuse;
-use crate::table::conventions::FURTHER_TABLES;
 use crate::{About, Analysis, Error, Result, Table, wording};
 pub use figure::Figure;
-pub(crate) use figure::{HeatMap, Labels, Lines, Plot};
+pub(crate) use figure::{FigureLabels, HeatMap, Lines, Plot};
 pub use gate::Gate;
 use keys::{Keys, Parsed, from_keys};
-pub use limit::{Limit, Outcome};
+pub use limit::{Limit, Verdict};
 pub use post_hoc::{CellChange, ParameterChange, PostHoc};
 pub use verdict::Verdicts;
 
@@ -114,6 +114,19 @@ impl Results {
         }
     }
 
+    /// All that the run's study says of its tables.
+    fn conventions(&self) -> Conventions {
+        self.table.about.conventions.clone().unwrap_or_default()
+    }
+
+    /// The further tables that the run has, or that its grid could have asked for.
+    fn further_tables(&self) -> impl Iterator<Item = &str> {
+        let declared = self.table.about.conventions.iter().flat_map(|conventions| conventions.tables.keys());
+        let others =
+            self.extra.iter().map(|(name, _)| name).filter(|name| !self.conventions().tables.contains_key(*name));
+        declared.chain(others).map(String::as_str)
+    }
+
     /// The table that a gate or figure reads.
     pub(crate) fn read(&self, input: &Input, unit: Option<&str>) -> Result<Table> {
         self.read_with(&self.recipe.step, input, unit)
@@ -129,8 +142,8 @@ impl Results {
         if let Some(at) = steps.iter().position(|step| step.own.name == name) {
             self.step(&steps[..at], &steps[at])
         } else if let Some((_, path)) = self.extra.iter().find(|(extra, _)| extra == name) {
-            Table::open(path)?.join(&self.table, None)
-        } else if FURTHER_TABLES.contains(&name) && self.table.rows() > 0 {
+            Table::open_assuming(path, &|_| self.conventions())?.join(&self.table, None)
+        } else if self.further_tables().any(|table| table == name) && self.table.rows() > 0 {
             refuse!("the run has no `{name}` table; add tables = [\"{name}\"] to its grid and run it again")
         } else {
             (self.other_run)(name)
@@ -138,7 +151,7 @@ impl Results {
     }
 
     fn read_with(&self, steps: &[Step], input: &Input, unit: Option<&str>) -> Result<Table> {
-        let known = || steps.iter().map(|step| step.own.name.as_str()).chain(FURTHER_TABLES);
+        let known = || steps.iter().map(|step| step.own.name.as_str()).chain(self.further_tables());
         let mut table = match (&input.table, &input.run) {
             (Some(name), _) if known().any(|known| known == name) => self.named_among(steps, name)?,
             (Some(name), _) => refuse!("`{name}` is no earlier step or table; {}", wording::suggest(name, known())),
@@ -152,13 +165,15 @@ impl Results {
     }
 
     fn step(&self, earlier: &[Step], step: &Step) -> Result<Table> {
-        let (own, scope) = (&step.own, step.analysis.scope());
+        let own = &step.own;
+        let scope = step.analysis.scope();
         let source = self.read_with(earlier, &own.input, scope.unit.as_deref())?;
         let per_seed = step.analysis.per_seed(&source, own.column.as_deref())?;
         let mut table = per_seed.table()?;
         if source.rows() == 0 && scope.by.is_none() {
             // With no rows yet, any column may turn out to vary and so name the groups.
-            return empty(table.names().chain(source.names().filter(|name| table.find(name).is_none())));
+            let columns = table.names().chain(source.names().filter(|name| table.find(name).is_none()));
+            return empty(columns, per_seed.conventions.and(source.roles.clone()));
         }
         table.about.units =
             source.about.units.into_iter().filter(|(name, _)| per_seed.parameters.contains(name)).collect();
@@ -167,20 +182,23 @@ impl Results {
     }
 }
 
-fn empty<'a>(columns: impl Iterator<Item = &'a str>) -> Result<Table> {
+fn empty<'a>(columns: impl Iterator<Item = &'a str>, conventions: Conventions) -> Result<Table> {
     let fields: Vec<Field> = columns.map(|name| Field::new(name, DataType::Float64, true)).collect();
     let arrays = fields.iter().map(|field| new_empty_array(field.data_type())).collect();
     let no_rows = RecordBatchOptions::new().with_row_count(Some(0));
     let batch = RecordBatch::try_new_with_options(Arc::new(Schema::new(fields)), arrays, &no_rows)?;
-    Table::from_batch(&batch, About { parameters: Some(Vec::new()), ..About::default() })
+    Table::from_batch(
+        &batch,
+        About { parameters: Some(Vec::new()), conventions: Some(conventions), ..About::default() },
+    )
 }
 
 impl Recipe {
     /// Tries every entry on a table that has `columns` and no rows, so that a mistake stops a run before any work.
     /// An entry that reads another run or a further table is checked only when it is used.
-    pub fn check<S: AsRef<str>>(&self, columns: &[S]) -> Result<()> {
+    pub fn check<S: AsRef<str>>(&self, columns: &[S], conventions: Conventions) -> Result<()> {
         let other_run = Arc::new(|name: &str| Err(Error::read(name.as_ref(), "not run yet")));
-        let table = empty(columns.iter().map(AsRef::as_ref))?;
+        let table = empty(columns.iter().map(AsRef::as_ref), conventions)?;
         let results = Results { recipe: self.clone(), other_run, ..Results::of("", table) };
         let judge = |noun: &str, name: &str, outcome: Result<()>| match outcome {
             Ok(()) | Err(Error::Read { .. }) => Ok(()),

@@ -5,11 +5,12 @@ use serde::Serialize;
 
 use super::facts::Follower;
 use super::figures;
+use crate::conventions::Role;
 use crate::output::Readable;
 use crate::plot::Caption;
-use crate::recipe::{Figure, Labels, Plot};
+use crate::recipe::{Figure, FigureLabels, Plot};
 use crate::sample::Held;
-use crate::table::conventions::{self, CELL_ID, MODEL_ID};
+use crate::table::names::{CELL_ID, MODEL_ID};
 use crate::wording::list;
 use crate::{Result, Results, Table};
 
@@ -56,7 +57,7 @@ impl Card {
 
 /// A table, and what its figures must say about it.
 #[derive(Clone, Copy)]
-pub(super) struct Source<'a> {
+pub(super) struct FigureSource<'a> {
     pub table: &'a Table,
     /// The conditions that its rows meet already.
     pub context: &'a [String],
@@ -69,16 +70,16 @@ pub(super) struct Source<'a> {
 fn described(held: &Held) -> Option<String> {
     let values: Vec<_> = held.values.iter().filter(|value| !value.is_null()).cloned().collect();
     let is_id = [CELL_ID, MODEL_ID].contains(&held.column.as_str());
-    (!is_id && !values.is_empty()).then(|| Held { column: held.column.clone(), values }.to_string())
+    (!is_id && !values.is_empty()).then(|| Held { values, ..held.clone() }.to_string())
 }
 
-impl Source<'_> {
+impl FigureSource<'_> {
     /// "at equal attempt_rate, per=0.3", or nothing.
     fn slice(&self, plot: &Plot) -> String {
         let scope = plot.scope();
         let budget = match plot {
             Plot::Compare(compare) if !compare.along.is_empty() => {
-                compare.at_equal.as_deref().or(conventions::budget(self.table))
+                compare.at_equal.as_deref().or(self.table.column_for(Role::Budget))
             }
             _ => None,
         };
@@ -98,7 +99,7 @@ impl Source<'_> {
         self.followers.iter().filter(is_hidden).map(remark).chain(self.remarks.iter().cloned()).collect()
     }
 
-    fn draw(&self, plot: &Plot, title: String, labels: &Labels) -> Result<Card> {
+    fn draw(&self, plot: &Plot, title: String, labels: &FigureLabels) -> Result<Card> {
         let slice = self.slice(plot);
         let caption = Caption { title: &title, slice: &slice, remarks: &self.remarks(plot) };
         let figures::Drawing { svg, numbers } = figures::draw(plot, self.table, caption, labels)?;
@@ -130,7 +131,7 @@ impl Source<'_> {
             let fate = if matches!(plot, Plot::Compare(_)) { "Not evaluable" } else { "Not drawn" };
             let failed =
                 |cause| Card { slice: self.slice(plot), ..Card::failed(plot.title(), format!("{fate}: {cause}.")) };
-            self.draw(plot, plot.title(), &Labels::default()).unwrap_or_else(failed)
+            self.draw(plot, plot.title(), &FigureLabels::default()).unwrap_or_else(failed)
         };
         plots.par_iter().map(card).collect()
     }
@@ -139,7 +140,7 @@ impl Source<'_> {
 /// The card of a figure that the grid asks for.
 pub(super) fn of_figure(figure: &Figure, results: &Results, remarks: &[String]) -> Card {
     let draw = |table: Table| {
-        let source = Source { table: &table, context: &[], followers: &[], remarks };
+        let source = FigureSource { table: &table, context: &[], followers: &[], remarks };
         source.draw(&figure.plot, figure.title(), figure.labels())
     };
     let failed = |cause| Card::failed(figure.title(), format!("Not drawn: {cause}."));

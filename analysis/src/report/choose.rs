@@ -6,13 +6,13 @@
 use std::cmp::Reverse;
 use std::collections::HashSet;
 
-use super::knowledge::{BUDGET, HEADLINES, LOSS, NO_POWER_LAW, RATE_SETTERS};
+use crate::conventions::{Conventions, Role};
 use crate::expr::Expr;
 use crate::math::describe::{mean, ranks};
 use crate::plot::chart::COLOURS;
 use crate::recipe::{HeatMap, Lines, Plot};
 use crate::sample::{Grouping, Held, Metric, Selection};
-use crate::table::conventions::{ARM, BOOKKEEPING, CENSORED, MEASURED_FRACTION, POLICY};
+use crate::table::names::ARM;
 use crate::table::{Factor, Key, Value};
 use crate::{Compare, Fit, Result, Scope, Table};
 
@@ -28,11 +28,10 @@ pub(super) fn metrics(selection: &Selection, axes: &[Key]) -> Result<Vec<String>
     let mut parameters = selection.parameters()?;
     parameters.extend(axes.iter().chain([&selection.unit]).map(|axis| axis.name.clone()));
     let is_metric = |name: &&str| {
-        let describes_row = BOOKKEEPING.contains(name) || name.ends_with(CENSORED) || name.ends_with(MEASURED_FRACTION);
         let is_parameter = parameters.iter().any(|parameter| parameter == name);
-        !describes_row && !is_parameter && table.kind(name).is_ok_and(|kind| kind.is_numeric())
+        !table.describes_row(name) && !is_parameter && table.kind(name).is_ok_and(|kind| kind.is_numeric())
     };
-    let mut names: Vec<&str> = HEADLINES.iter().filter_map(|name| table.find(name)).filter(is_metric).collect();
+    let mut names: Vec<&str> = table.roles.columns(&Role::Headline).filter(is_metric).collect();
     if names.is_empty() || table.about.study.is_none() {
         let others: Vec<&str> = table.names().filter(|name| !names.contains(name)).filter(is_metric).collect();
         names.extend(others);
@@ -61,8 +60,7 @@ pub(super) struct Chooser<'a> {
     /// The rows that have a value.
     rows: Vec<u32>,
     seed: Option<String>,
-    /// The table says what each policy spends, so policies are ranked only at equal budget.
-    has_budget: bool,
+    roles: &'a Conventions,
     /// No value is below zero.
     is_positive: bool,
 }
@@ -82,7 +80,7 @@ fn is_named(axis: &Key) -> bool {
 
 impl<'a> Chooser<'a> {
     pub fn new(selection: &Selection<'a>, axes: &[Key], metric: &'a str) -> Result<Self> {
-        let table: &Table = selection.table;
+        let table: &'a Table = selection.table;
         let values = Metric::new(selection, &Expr::parse(metric, table)?)?;
         let usable = |&row: &u32| selection.keeps(row as usize) && !values.at(row as usize).0.is_nan();
         let rows: Vec<u32> = (0..table.rows() as u32).filter(usable).collect();
@@ -93,16 +91,16 @@ impl<'a> Chooser<'a> {
             let mut levels = vec![(0.0, 0.0); axis.levels.len()];
             for (&row, rank) in rows.iter().zip(&ranks) {
                 let (sum, n) = &mut levels[axis.codes[row as usize] as usize];
-                (*sum, *n) = (*sum + rank - centre, *n + 1.0);
+                *sum = *sum + rank - centre;
+                *n = *n + 1.0;
             }
             levels.iter().filter(|(_, n)| *n > 0.0).map(|(sum, n): &(f64, f64)| sum * sum / n).sum::<f64>()
         };
         let mut axes = axes.to_vec();
         axes.sort_by_cached_key(|axis| Reverse(influence(axis).to_bits()));
         let seed = selection.has_seeds().then(|| selection.unit.name.clone());
-        let has_budget = table.find(BUDGET).is_some();
         let is_positive = rows.iter().all(|&row| values.at(row as usize).0 >= 0.0);
-        Ok(Self { scope: selection.scope, metric, axes, rows, seed, has_budget, is_positive })
+        Ok(Self { scope: selection.scope, metric, axes, rows, seed, roles: &table.roles, is_positive })
     }
 
     /// The codes that `rows` have in `axis`, in the order in which they first occur, which is the grid's.
@@ -117,7 +115,7 @@ impl<'a> Chooser<'a> {
 
     /// The codes at which to hold `axis`: the value that leaves the most of `shown` to see; of equals, a middle number
     /// or the first name. A method or a policy is not left out for lacking another's setting, or for being in another arm.
-    fn hold(axis: &Key, rows: &[u32], shown: &[&Key]) -> Vec<u32> {
+    fn hold(&self, axis: &Key, rows: &[u32], shown: &[&Key]) -> Vec<u32> {
         let mut places: Vec<HashSet<Place>> = vec![HashSet::new(); axis.levels.len()];
         let named: Vec<&Key> = shown.iter().copied().filter(|key| is_named(key)).collect();
         for row in rows.iter().map(|&row| row as usize) {
@@ -143,7 +141,7 @@ impl<'a> Chooser<'a> {
             let middle = codes.get(codes.len() / 2).copied().unwrap_or_default();
             codes.sort_by_key(|code| code.abs_diff(middle));
         }
-        let shows_policies = shown.iter().any(|key| key.name == POLICY);
+        let shows_policies = shown.iter().any(|key| self.roles.has(&key.name, &Role::Policy));
         let with_others = |&code: &u32| {
             let mut held = vec![code];
             for &other in unset.iter().chain(if axis.name == ARM && shows_policies { &codes[..] } else { &[] }) {
@@ -168,7 +166,7 @@ impl<'a> Chooser<'a> {
         // An arm is only a label, so it settles what the parameters have left open.
         hidden.sort_by_key(|axis| axis.name == ARM);
         for axis in hidden {
-            let codes = Self::hold(axis, &rows, &shown);
+            let codes = self.hold(axis, &rows, &shown);
             if !codes.is_empty() {
                 rows.retain(|&row| codes.contains(&axis.codes[row as usize]));
                 scope.held.push(Held::at(axis, codes));
@@ -179,7 +177,9 @@ impl<'a> Chooser<'a> {
 
     /// The axes to draw and compare on their own, those that matter most first.
     fn plain_axes(&self) -> impl Iterator<Item = &Key> {
-        self.axes.iter().filter(|axis| !(self.has_budget && axis.name == POLICY))
+        // Where the table says what each policy spends, policies are ranked only at equal budget.
+        let has_budget = self.roles.columns(&Role::Budget).next().is_some();
+        self.axes.iter().filter(move |axis| !(has_budget && self.roles.has(&axis.name, &Role::Policy)))
     }
 
     /// The axis whose values become the lines against `x`: names before numbers, then the most influential.
@@ -238,14 +238,14 @@ impl<'a> Chooser<'a> {
 
     /// The metric against the budget for each `policy`, and each policy against the first at equal budget. If no rate is
     /// swept, a policy is one point, and two are compared only if their budgets happen to be equal.
-    pub fn policies(&self, policy: &Key) -> Vec<Plot> {
-        let tracing: Vec<&Key> = self.axes.iter().filter(|axis| RATE_SETTERS.contains(&axis.name.as_str())).collect();
+    pub fn policies(&self, policy: &Key, budget: &str) -> Vec<Plot> {
+        let tracing: Vec<&Key> = self.axes.iter().filter(|axis| self.roles.has(&axis.name, &Role::SetsRate)).collect();
         let along: Vec<String> = tracing.iter().map(|axis| axis.name.clone()).collect();
         let mut scope = self.slice(self.rows.clone(), &[&[policy], &tracing[..]].concat(), None);
         scope.by = Some(vec![policy.name.clone()]);
         let mut plots = vec![Plot::Lines(Lines {
             metric: vec![self.metric.to_owned()],
-            x: BUDGET.to_owned(),
+            x: budget.to_owned(),
             along: along.clone(),
             x_is_metric: true,
             log_x: Some(true),
@@ -255,11 +255,11 @@ impl<'a> Chooser<'a> {
         let codes = Self::codes(policy, &self.rows);
         for &other in codes.iter().skip(1).filter(|_| self.seed.is_some()) {
             let sides = [codes[0], other];
-            let by = self.axes.iter().find(|axis| axis.name == LOSS);
+            let by = self.axes.iter().find(|axis| self.roles.has(&axis.name, &Role::GroupsPolicies));
             plots.push(Plot::Compare(Compare {
                 metric: self.metric.to_owned(),
                 sides: Some(Held::at(policy, sides)),
-                at_equal: (!along.is_empty()).then(|| BUDGET.to_owned()),
+                at_equal: (!along.is_empty()).then(|| budget.to_owned()),
                 along: along.clone(),
                 scope: self.slice(self.rows_at(policy, sides), &[&[policy], &tracing[..]].concat(), by),
                 ..Compare::default()
@@ -285,7 +285,7 @@ impl<'a> Chooser<'a> {
     }
 
     pub fn may_be_power_law(&self) -> bool {
-        self.is_positive && !self.rows.is_empty() && !NO_POWER_LAW.contains(&self.metric)
+        self.is_positive && !self.rows.is_empty() && !self.roles.has(self.metric, &Role::NoPowerLaw)
     }
 
     /// Power laws along the axes that have three positive values and span a factor of four.
@@ -295,7 +295,7 @@ impl<'a> Chooser<'a> {
             codes.sort_unstable();
             let values = codes.iter().filter_map(|&code| axis.levels[code as usize].as_f64());
             let positive: Vec<f64> = values.filter(|&x| x > 0.0).collect();
-            !NO_POWER_LAW.contains(&axis.name.as_str())
+            !self.roles.has(&axis.name, &Role::NoPowerLaw)
                 && positive.len() >= 3
                 && positive[positive.len() - 1] >= 4.0 * positive[0]
         };

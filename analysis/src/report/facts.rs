@@ -8,7 +8,7 @@ use super::glossary::Prose;
 use crate::Result;
 use crate::sample::Selection;
 use crate::table::Key;
-use crate::table::conventions::{self, ARM};
+use crate::table::names::ARM;
 use crate::wording::list;
 
 /// A parameter that others determine, so that its effect cannot be told from theirs.
@@ -112,8 +112,8 @@ impl Facts {
                 if is_axis { &mut facts.axes } else { &mut facts.fixed }.push(setting);
             }
             // No hidden cause lies in a parameter that is solved from others, or that differs only where it has no effect.
-            let is_solved = about.follows.contains_key(&key.name) && conventions::changed_by(&key.name).is_none();
-            let is_idle = !is_varying && conventions::switch_of(&key.name).is_some();
+            let is_solved = about.follows.contains_key(&key.name) && selection.table.changed_by(&key.name).is_none();
+            let is_idle = !is_varying && selection.table.switch_of(&key.name).is_some();
             let leaders = leaders.filter(|_| !is_solved && !is_idle);
             facts.followers.extend(leaders.map(|leaders| Follower { name: key.name.clone(), leaders }));
         }

@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 
 use super::page::Page;
 use crate::error::refuse;
+use crate::files::{head, write_whole};
 use crate::plot::SIGNATURE;
-use crate::table::{head, write_whole};
 use crate::{Error, Result};
 
 const STAMP: &str = "<!-- wmsweep report ";

@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::Value as Json;
 
 use crate::output::Readable;
-use crate::{Outcome, Result, Results, Verdicts};
+use crate::{Result, Results, Verdict, Verdicts};
 
 const MOST_ROWS_JUDGED: usize = 300;
 
@@ -71,7 +71,7 @@ impl Gates {
         }
 
         let adds = (gates.table.num_rows() + 1..=MOST_ROWS_JUDGED).contains(&rows.num_rows());
-        let outcomes = [Outcome::Supported, Outcome::NearMiss, Outcome::NotSupported, Outcome::NotEvaluable];
+        let outcomes = [Verdict::Supported, Verdict::NearMiss, Verdict::NotSupported, Verdict::NotEvaluable];
         Ok(Self {
             claims,
             steps: results.recipe.step.iter().map(Definition::new).collect(),

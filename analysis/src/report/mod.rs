@@ -7,7 +7,6 @@ mod figures;
 mod files;
 mod gates;
 mod glossary;
-mod knowledge;
 mod page;
 mod troubles;
 mod within;
@@ -19,7 +18,7 @@ use minijinja::{Environment, context};
 use serde::Serialize;
 
 use crate::error::refuse;
-use crate::table::{head, write_over_own};
+use crate::files::{head, write_over_own};
 use crate::wording::list;
 use crate::{Result, Results};
 pub use files::OldFigures;

@@ -5,22 +5,21 @@ use std::collections::{BTreeSet, HashSet};
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::card::{self, Card, Source};
+use super::card::{self, Card, FigureSource};
 use super::choose::{self, Chooser};
 use super::facts::Facts;
 use super::gates::Gates;
 use super::glossary::{self, Term};
-use super::knowledge::BUDGET;
 use super::troubles::{Trouble, troubles};
 use super::{ReportOptions, within};
+use crate::conventions::Role;
 use crate::sample::Selection;
 use crate::table::Key;
-use crate::table::conventions::POLICY;
 use crate::wording::{count, list};
 use crate::{Result, Results, Scope};
 
-const POLICIES: &str = "A policy that sends more wins for that reason alone, so policies are drawn against the attempts \
-    that they made, and compared within each seed at equal numbers of attempts.";
+const POLICIES: &str = "A policy that sends more wins for that reason alone, so policies are drawn against the budget \
+    that they spent, and compared within each seed at equal budget.";
 const EXPLORATORY: &str = "The report chose these comparisons after the run, so they are exploratory.";
 
 #[derive(Serialize)]
@@ -68,14 +67,16 @@ pub(super) struct Page {
 }
 
 /// The sections that the report chooses itself, about `metrics` over the parameters `drawn`.
-fn chosen(selection: &Selection, drawn: &[Key], metrics: &[String], source: &Source) -> Result<Vec<Section>> {
+fn chosen(selection: &Selection, drawn: &[Key], metrics: &[String], source: &FigureSource) -> Result<Vec<Section>> {
     let (axes, _) = selection.free_and_following(drawn, &[]);
     let choosers: Vec<Chooser> =
         metrics.par_iter().map(|metric| Chooser::new(selection, &axes, metric)).collect::<Result<_>>()?;
     let (leading, others) = choosers.split_at(choosers.len().min(1));
 
-    let policy = drawn.iter().find(|key| key.name == POLICY && selection.table.find(BUDGET).is_some());
-    let policies = policy.iter().flat_map(|policy| choosers.iter().take(2).flat_map(|it| it.policies(policy)));
+    let policy = drawn.iter().find(|key| selection.table.roles.has(&key.name, &Role::Policy));
+    let policy = policy.zip(selection.table.column_for(Role::Budget));
+    let policies =
+        policy.iter().flat_map(|(policy, budget)| choosers.iter().take(2).flat_map(|it| it.policies(policy, budget)));
     let lines = choosers.par_iter().flat_map(Chooser::lines);
     let heat_maps = others.iter().flat_map(|other| other.heat_maps().take(1));
     let heat_maps = leading.iter().flat_map(Chooser::heat_maps).chain(heat_maps);
@@ -112,7 +113,7 @@ impl Page {
         let mut remarks: Vec<String> = partial.iter().cloned().collect();
         let own = results.recipe.figure.iter().map(|figure| card::of_figure(figure, results, &remarks)).collect();
         let mut sections = vec![Section::new("The grid's own figures", &[], own)];
-        let source = Source { table, context: &[], followers: &facts.followers, remarks: &remarks };
+        let source = FigureSource { table, context: &[], followers: &facts.followers, remarks: &remarks };
         let within = Section::new("Within a cell", &[], within::cards(results, &selection, &source));
 
         let pooled: Vec<Key> = varying.iter().filter(|key| lacks(&drawn, key)).cloned().collect();
@@ -122,7 +123,7 @@ impl Page {
         }
         let metrics =
             if options.metric.is_empty() { choose::metrics(&selection, &varying)? } else { options.metric.clone() };
-        let source = Source { table, context: &[], followers: &facts.followers, remarks: &remarks };
+        let source = FigureSource { table, context: &[], followers: &facts.followers, remarks: &remarks };
         sections.extend(chosen(&selection, &drawn, &metrics, &source)?);
         sections.push(within);
         sections.retain(|section| !section.cards.is_empty());

@@ -7,9 +7,9 @@ use serde::Serialize;
 use super::facts::{abridged, labels};
 use crate::Result;
 use crate::output::Readable;
-use crate::sample::Selection;
-use crate::table::Key;
-use crate::table::conventions::{self, CELL_ID, CENSORED, FULLY_MEASURED, MEASURED_FRACTION, REASON};
+use crate::sample::{Selection, survival};
+use crate::table::names::{CELL_ID, CENSORED, REASON};
+use crate::table::{Key, status};
 use crate::wording::count;
 
 const MOST_CELLS_LISTED: usize = 20;
@@ -80,7 +80,7 @@ fn kinds(selection: &Selection) -> Result<BTreeMap<(String, &'static str), Vec<u
     let table = selection.table;
     let rows = || (0..table.rows() as u32).filter(|&row| selection.keeps(row as usize));
     let mut kinds: BTreeMap<_, Vec<u32>> = BTreeMap::new();
-    let status = conventions::status(table)?.map(|status| (conventions::failures(&status.levels), status));
+    let status = status::column(table)?.map(|status| (status::failures(&status.levels), status));
     let failure = |row: u32| {
         let (fails, status) = status.as_ref()?;
         fails[status.codes[row as usize] as usize].then(|| status.label(row))
@@ -89,15 +89,16 @@ fn kinds(selection: &Selection) -> Result<BTreeMap<(String, &'static str), Vec<u
         kinds.entry((kind, "They are left out of every figure but those that count failures.")).or_default().push(row);
     }
     let flags = [
-        (CENSORED, "censored", "The value is only a lower bound.", (|flag| flag > 0.0) as fn(f64) -> bool),
+        (table.find(CENSORED), "censored", "The value is only a lower bound.", (|flag| flag > 0.0) as fn(f64) -> bool),
         (
-            MEASURED_FRACTION,
+            table.measured_fraction(),
             "cut short",
-            "Escapes ended many episodes early, so a metric of the steps that were measured may look better than it is.",
-            |share| share < FULLY_MEASURED,
+            "Many episodes ended early, so a metric of the steps that were measured may look better than it is.",
+            |share| survival::falls_short(share, 1.0),
         ),
     ];
-    for (column, kind, meaning, holds) in flags.into_iter().filter(|(column, ..)| table.find(column).is_some()) {
+    for (column, kind, meaning, holds) in flags {
+        let Some(column) = column else { continue };
         let values = table.numbers(column)?;
         let found: Vec<u32> = rows().filter(|&row| holds(values[row as usize]) && failure(row).is_none()).collect();
         kinds.extend((!found.is_empty()).then(|| ((kind.to_owned(), meaning), found)));

@@ -7,9 +7,10 @@ use rayon::prelude::*;
 
 use super::{Grouping, Selection};
 use crate::Result;
+use crate::conventions::Role;
 use crate::error::refuse;
-use crate::table::conventions::{self, ARM, BOOKKEEPING, CELL_ID, CENSORED, MEASURED_FRACTION, POLICY, SEED};
-use crate::table::{Factor, Key, Value};
+use crate::table::names::{ARM, CELL_ID, SEED};
+use crate::table::{Factor, Key, Value, status};
 use crate::wording::list;
 
 /// How many rows from the top are enough to tell a measured number from a setting.
@@ -73,20 +74,16 @@ impl Selection<'_> {
     /// and the other columns whose values recur.
     fn infer_parameters(&self, measured: &[&str]) -> Result<(Vec<String>, Vec<String>)> {
         let table = self.table;
-        let status = conventions::status(table)?;
+        let status = status::column(table)?;
         let is_status = |name: &str| status.as_ref().is_some_and(|status| status.name == name);
         let mut names = Vec::new();
         for name in table.names().filter(|name| *name != self.unit.name && !measured.contains(name) && !is_status(name))
         {
-            let plain = name.to_lowercase();
             let is_continuous = || -> Result<bool> {
                 let levels = table.head(name, GLANCE)?.levels;
                 Ok(levels.iter().filter(|level| matches!(level, Value::Float(_))).count() > GLANCE / 2)
             };
-            let describes_row = BOOKKEEPING.contains(&plain.as_str())
-                || plain.ends_with(CENSORED)
-                || plain.ends_with(MEASURED_FRACTION);
-            if !describes_row && !is_row_number(name) && (table.rows() < GLANCE || !is_continuous()?) {
+            if !table.describes_row(name) && !is_row_number(name) && (table.rows() < GLANCE || !is_continuous()?) {
                 names.push(name);
             }
         }
@@ -96,7 +93,8 @@ impl Selection<'_> {
         let candidates: Vec<Key> = names.par_iter().map(|name| table.tentative_factor(name)).collect::<Result<_>>()?;
         for key in candidates.into_iter().filter(|key| self.varies(key)) {
             let pairs = Design::new(self, &[key.clone(), self.unit.clone()]);
-            let (values, pairs) = (pairs.combinations([0]), pairs.0[0].codes.len());
+            let values = pairs.combinations([0]);
+            let pairs = pairs.0[0].codes.len();
             if one_seed || 2 * pairs >= 3 * values {
                 // The more seeds share each value, the more a column looks like a setting.
                 doubt.push((pairs * 1024 / values, Reverse(values), Reverse(keys.len())));
@@ -166,7 +164,7 @@ impl Selection<'_> {
 
     /// Whether `key` has one value wherever it has an effect, and differs only where another parameter turns it off.
     fn only_follows_switch(&self, key: &Factor) -> bool {
-        let Some(Ok(switch)) = conventions::switch_of(&key.name).map(|name| self.table.factor(name)) else {
+        let Some(Ok(switch)) = self.table.switch_of(&key.name).map(|name| self.table.factor(name)) else {
             return false;
         };
         let is_on = |row: usize| *switch.value(row as u32) != Value::Int(0);
@@ -201,7 +199,8 @@ impl Selection<'_> {
         };
         let keys: Vec<Key> = self.table.factors(&names)?.into_iter().filter(|key| self.varies(key)).collect();
         // A parameter with one value, that only some policies use, does not vary in any sense that matters.
-        let policy: Vec<Key> = keys.iter().filter(|key| key.name == POLICY).cloned().collect();
+        let policy: Vec<Key> =
+            keys.iter().filter(|key| self.table.roles.has(&key.name, &Role::Policy)).cloned().collect();
         let is_idle = |key: &Key| {
             let one_value = key.name != ARM && key.levels.len() == 2 && key.levels[1].is_null();
             one_value && self.group(&policy, std::slice::from_ref(key)).len() == self.group(&policy, &[]).len()
@@ -242,7 +241,7 @@ impl Selection<'_> {
     fn note_followers(&mut self, leader: &Key) -> Result<()> {
         let ending = format!("_{}", leader.name);
         for name in self.table.names().filter(|name| name.ends_with(&ending)) {
-            let Some((what, used)) = conventions::changed_by(name) else { continue };
+            let Some((what, used)) = self.table.changed_by(name) else { continue };
             let used = used.map(|name| self.table.optional_factor(name)).transpose()?.flatten();
             let follower = self.table.tentative_factor(name)?;
             let is_set = |row: usize| used.iter().chain([&follower]).all(|key| !key.value(row as u32).is_null());

@@ -1,22 +1,22 @@
 //! A metric's rows gathered by group, and reduced to one value a seed.
 //!
-//! Each thread sorts its own stretch of rows by group with one counting pass. A group is then its slice of each
-//! stretch, in row order whatever the number of threads, so results don't depend on that number.
+//! Each thread sorts its own chunk of rows by group with one counting pass. A group is then its slice of each
+//! chunk, in row order whatever the number of threads, so results don't depend on that number.
 
 use rayon::prelude::*;
 
-use super::{Grouping, Metric, Reduce, Selection, State, Tally};
+use super::{Grouping, Metric, Reduce, RowCounts, RowFlags, Selection};
 use crate::Result;
 use crate::expr::Expr;
 use crate::table::{Key, pages};
 
-/// One row.
+/// A metric's value in one row.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Entry {
+pub(crate) struct RowValue {
     /// NaN if the row cannot be used.
     pub value: f64,
     pub seed: u32,
-    pub state: State,
+    pub state: RowFlags,
 }
 
 /// One seed of one group.
@@ -44,17 +44,17 @@ impl SeedValue {
     }
 }
 
-/// One group.
+/// A metric's value in each seed of one group.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Cell {
+pub(crate) struct GroupSample {
     /// A row of the table that has the group's parameters.
     pub row: u32,
     /// In ascending order of seed.
     pub seeds: Vec<SeedValue>,
-    pub tally: Tally,
+    pub counts: RowCounts,
 }
 
-impl Cell {
+impl GroupSample {
     pub fn usable(&self) -> impl Iterator<Item = &SeedValue> + Clone {
         self.seeds.iter().filter(|seed| !seed.value.is_nan())
     }
@@ -88,41 +88,42 @@ impl Cell {
     }
 }
 
-struct Stretch {
+struct Chunk {
     /// Where each group starts in `entries`, and where the last one ends.
     starts: Vec<u32>,
-    entries: Vec<Entry>,
+    entries: Vec<RowValue>,
 }
 
 pub(crate) struct Sample<'a> {
     grouping: &'a Grouping,
-    stretches: Vec<Stretch>,
+    chunks: Vec<Chunk>,
     seeds: usize,
     reduce: Reduce,
 }
 
 impl<'a> Sample<'a> {
     pub fn new(selection: &Selection, grouping: &'a Grouping, metric: &Metric) -> Self {
-        let (ids, groups) = (&grouping.ids, grouping.len());
-        // A stretch has a counter for every group, so it must be worth that many.
+        let ids = &grouping.ids;
+        let groups = grouping.len();
+        // A chunk has a counter for every group, so it must be worth that many.
         let length = ids.len().div_ceil(rayon::current_num_threads()).max(groups).max(1 << 12);
         let sort = |(index, (ids, seeds)): (usize, (&[u32], &[u32]))| {
             let mut starts = vec![0u32; groups + 2];
             ids.iter().filter(|&&id| (id as usize) < groups).for_each(|&id| starts[id as usize + 2] += 1);
             (2..starts.len()).for_each(|at| starts[at] += starts[at - 1]);
-            let mut entries = pages::zeroed(Entry::default(), starts.pop().unwrap_or_default() as usize);
+            let mut entries = pages::zeroed(RowValue::default(), starts.pop().unwrap_or_default() as usize);
             for (row, (&id, &seed)) in (index * length..).zip(ids.iter().zip(seeds)) {
                 if let Some(next) = starts[1..].get_mut(id as usize) {
                     let (value, state) = metric.at(row);
-                    entries[*next as usize] = Entry { value, seed, state };
+                    entries[*next as usize] = RowValue { value, seed, state };
                     *next += 1;
                 }
             }
-            Stretch { starts, entries }
+            Chunk { starts, entries }
         };
-        let stretches =
+        let chunks =
             ids.par_chunks(length).zip(selection.unit.codes.par_chunks(length)).enumerate().map(sort).collect();
-        Self { grouping, stretches, seeds: selection.unit.levels.len(), reduce: selection.scope.reduce }
+        Self { grouping, chunks, seeds: selection.unit.levels.len(), reduce: selection.scope.reduce }
     }
 
     /// The same rows, combined within a seed by `reduce` whatever the scope says.
@@ -131,9 +132,8 @@ impl<'a> Sample<'a> {
     }
 
     /// Replaces `rows` by those of a group, in order of seed and then of row.
-    pub fn rows(&self, group: usize, rows: &mut Vec<Entry>) {
-        let slices =
-            || self.stretches.iter().map(|s| &s.entries[s.starts[group] as usize..s.starts[group + 1] as usize]);
+    pub fn rows(&self, group: usize, rows: &mut Vec<RowValue>) {
+        let slices = || self.chunks.iter().map(|s| &s.entries[s.starts[group] as usize..s.starts[group + 1] as usize]);
         rows.clear();
         slices().for_each(|slice| rows.extend_from_slice(slice));
         if rows.is_sorted_by_key(|entry| entry.seed) {
@@ -151,20 +151,25 @@ impl<'a> Sample<'a> {
     }
 
     /// What `summarise` makes of each group, in order.
-    pub fn map<T: Send>(&self, summarise: impl Fn(&Cell) -> T + Sync) -> Vec<T> {
-        let reduce = |(rows, values, cell): &mut (Vec<Entry>, Vec<f64>, Cell), (group, &row): (usize, &u32)| {
+    pub fn map<T: Send>(&self, summarise: impl Fn(&GroupSample) -> T + Sync) -> Vec<T> {
+        let reduce = |(rows, values, cell): &mut (Vec<RowValue>, Vec<f64>, GroupSample),
+                      (group, &row): (usize, &u32)| {
             self.rows(group, rows);
-            (cell.row, cell.tally) = (row, Tally::of(rows.iter().map(|entry| entry.state)));
+            cell.row = row;
+            cell.counts = RowCounts::of(rows.iter().map(|entry| entry.state));
             cell.seeds.clear();
             cell.seeds.reserve(rows.len().min(self.seeds));
             for rows in rows.chunk_by(|a, b| a.seed == b.seed) {
                 let (value, censored) = match rows {
-                    [only] if self.reduce.is_location() => (only.value, only.state.has(State::CENSORED)),
+                    [only] if self.reduce.is_location() => (only.value, only.state.has(RowFlags::CENSORED)),
                     _ => {
                         values.clear();
                         values.extend(rows.iter().map(|entry| entry.value).filter(|value| !value.is_nan()));
-                        cell.tally.combined += rows.len() as u32;
-                        let mut bounds = rows.iter().filter(|entry| entry.state.has(State::CENSORED)).peekable();
+                        // Rows that repeat one value are their own mean, which needs no note.
+                        if !self.reduce.is_location() || values.iter().any(|value| *value != values[0]) {
+                            cell.counts.combined += rows.len() as u32;
+                        }
+                        let mut bounds = rows.iter().filter(|entry| entry.state.has(RowFlags::CENSORED)).peekable();
                         let censored = bounds.peek().is_some();
                         // A spread of bounds is no bound, and neither is a mean that lacks some of them.
                         let is_hidden = bounds.any(|entry| entry.value.is_nan() || !self.reduce.is_location());
@@ -183,7 +188,7 @@ impl<'a> Sample<'a> {
 /// The groups of a metric, by the fastest way that is good enough for a summary.
 pub(crate) enum Summaries<'a> {
     Sorted(Sample<'a>),
-    Summed(Vec<Cell>),
+    Summed(Vec<GroupSample>),
 }
 
 impl<'a> Summaries<'a> {
@@ -196,7 +201,7 @@ impl<'a> Summaries<'a> {
         Ok((metric, Self::Sorted(sample)))
     }
 
-    pub fn map<T: Send>(&self, summarise: impl Fn(&Cell) -> T + Sync) -> Vec<T> {
+    pub fn map<T: Send>(&self, summarise: impl Fn(&GroupSample) -> T + Sync) -> Vec<T> {
         match self {
             Self::Sorted(sample) => sample.map(summarise),
             Self::Summed(cells) => cells.par_iter().map(&summarise).collect(),
@@ -206,15 +211,15 @@ impl<'a> Summaries<'a> {
 
 impl Selection<'_> {
     /// The metric in each group of `keys`, with notes on the rows that need them.
-    pub fn cells(&mut self, metric: &Metric, outer: &[Key], inner: &[Key]) -> Vec<Cell> {
-        let cells = Sample::new(self, &self.group(outer, inner), metric).map(Cell::clone);
-        self.note_tally(cells.iter().map(|cell| cell.tally).sum(), metric, &[outer, inner].concat());
+    pub fn cells(&mut self, metric: &Metric, outer: &[Key], inner: &[Key]) -> Vec<GroupSample> {
+        let cells = Sample::new(self, &self.group(outer, inner), metric).map(GroupSample::clone);
+        self.note_counts(cells.iter().map(|cell| cell.counts).sum(), metric, &[outer, inner].concat());
         cells
     }
 
     /// Another metric in the same groups, without notes.
-    pub fn beside(&self, [outer, inner]: [&[Key]; 2], metric: &str) -> Result<Vec<Cell>> {
+    pub fn beside(&self, [outer, inner]: [&[Key]; 2], metric: &str) -> Result<Vec<GroupSample>> {
         let metric = Metric::new(self, &Expr::parse(metric, self.table)?)?;
-        Ok(Sample::new(self, &self.group(outer, inner), &metric).map(Cell::clone))
+        Ok(Sample::new(self, &self.group(outer, inner), &metric).map(GroupSample::clone))
     }
 }

@@ -25,14 +25,17 @@ pub(crate) struct Grouping {
 impl Grouping {
     pub fn new<'a>(keys: impl IntoIterator<Item = &'a Factor>, rows: usize, keep: Option<&[bool]>) -> Self {
         let mut ids = pages::zeroed(0, rows);
-        let (mut size, mut digits, mut is_dense) = (1, Vec::new(), true);
+        let mut size = 1;
+        let mut digits = Vec::new();
+        let mut is_dense = true;
         for key in keys.into_iter().filter(|key| key.levels.len() > 1) {
             if size * key.levels.len() <= rows.max(BLOCK) {
                 size *= key.levels.len();
                 digits.push(key);
             } else {
                 append(&mut ids, &std::mem::take(&mut digits), None);
-                (size, is_dense) = (append_sparse(&mut ids, key), false);
+                size = append_sparse(&mut ids, key);
+                is_dense = false;
             }
         }
         let mut ids = match digits[..] {
@@ -114,26 +117,27 @@ mod tests {
     use crate::table::Value;
 
     proptest! {
-        /// Radices of 2 stay dense and radices of 200 go through the sort.
-        #[test]
-        fn ids_are_ranks_of_the_kept_combinations(
-            rows in prop::collection::vec((any::<[u8; 4]>(), any::<bool>()), 0..60),
-            radices in prop::array::uniform4(prop::sample::select(vec![1u32, 2, 200])),
-        ) {
-            let digits = |row: &[u8; 4]| [0, 1, 2, 3].map(|k| u32::from(row[k]) % radices[k]);
-            let keys = [0, 1, 2, 3].map(|k| Factor {
-                name: String::new(),
-                levels: (0..radices[k]).map(|level| Value::Int(level.into())).collect::<Vec<_>>().into(),
-                codes: rows.iter().map(|(row, _)| digits(row)[k]).collect::<Vec<_>>().into(),
-            });
-            let keep: Vec<bool> = rows.iter().map(|row| row.1).collect();
-            let grouping = Grouping::new(&keys, rows.len(), Some(&keep));
-            let kept: BTreeSet<_> = rows.iter().filter(|row| row.1).map(|row| digits(&row.0)).collect();
-            let rank = |(row, keep): &([u8; 4], bool)| if *keep { kept.range(..digits(row)).count() as u32 } else { NONE };
-            prop_assert_eq!(&*grouping.ids, &rows.iter().map(rank).collect::<Vec<_>>());
-            for (group, &first) in grouping.first.iter().enumerate() {
-                prop_assert_eq!(grouping.ids.iter().position(|&id| id == group as u32), Some(first as usize));
+            /// Radices of 2 stay dense and radices of 200 go through the sort.
+            #[test]
+            fn ids_are_ranks_of_the_kept_combinations(
+                rows in prop::collection::vec((any::<[u8; 4]>(), any::<bool>()), 0..60),
+                radices in prop::array::uniform4(prop::sample::select(vec![1u32, 2, 200])),
+            ) {
+                let digits = |row: &[u8; 4]| [0, 1, 2, 3].map(|k| u32::from(row[k]) % radices[k]);
+                let keys = [0, 1, 2, 3].map(|k| Factor {
+                    name: String::new(),
+    zero_label: None,
+                    levels: (0..radices[k]).map(|level| Value::Int(level.into())).collect::<Vec<_>>().into(),
+                    codes: rows.iter().map(|(row, _)| digits(row)[k]).collect::<Vec<_>>().into(),
+                });
+                let keep: Vec<bool> = rows.iter().map(|row| row.1).collect();
+                let grouping = Grouping::new(&keys, rows.len(), Some(&keep));
+                let kept: BTreeSet<_> = rows.iter().filter(|row| row.1).map(|row| digits(&row.0)).collect();
+                let rank = |(row, keep): &([u8; 4], bool)| if *keep { kept.range(..digits(row)).count() as u32 } else { NONE };
+                prop_assert_eq!(&*grouping.ids, &rows.iter().map(rank).collect::<Vec<_>>());
+                for (group, &first) in grouping.first.iter().enumerate() {
+                    prop_assert_eq!(grouping.ids.iter().position(|&id| id == group as u32), Some(first as usize));
+                }
             }
         }
-    }
 }

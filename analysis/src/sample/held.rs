@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::table::{Factor, Key, Value, conventions};
+use crate::table::{Factor, Key, Value};
 use crate::{Result, Table};
 
 /// The rows in which a column has one of some values.
@@ -11,13 +11,14 @@ pub struct Held {
     /// The column's exact name.
     pub(crate) column: String,
     pub(crate) values: Vec<Value>,
+    pub(crate) zero_label: Option<String>,
 }
 
 impl Held {
     /// `key` at the levels that have these codes.
     pub(crate) fn at(key: &Factor, codes: impl IntoIterator<Item = u32>) -> Self {
         let values = codes.into_iter().map(|code| key.levels[code as usize].clone()).collect();
-        Self { column: key.name.clone(), values }
+        Self { column: key.name.clone(), values, zero_label: key.zero_label.clone() }
     }
 
     /// The column in `table`, and the codes of the values that it has there, in the order of the values.
@@ -32,7 +33,7 @@ impl Held {
 /// For people only: `period=2,8`.
 impl fmt::Display for Held {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let labels: Vec<String> = self.values.iter().map(|value| conventions::label(&self.column, value)).collect();
+        let labels: Vec<String> = self.values.iter().map(|value| value.label(self.zero_label.as_deref())).collect();
         write!(f, "{}={}", self.column, labels.join(","))
     }
 }

@@ -7,14 +7,15 @@ use super::{Selection, survival};
 use crate::Result;
 use crate::expr::Expr;
 use crate::table::Key;
-use crate::table::conventions::{self, INFEASIBLE, MODEL_ID, STATUSES};
+use crate::table::names::MODEL_ID;
+use crate::table::status::{self, INFEASIBLE, STATUSES};
 use crate::wording::list;
 
 /// What is special about a row: any of the constants.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(crate) struct State(u32);
+pub(crate) struct RowFlags(u32);
 
-impl State {
+impl RowFlags {
     pub const NOT_OK: Self = Self(1);
     /// The row is ok, but the metric is null or not finite.
     pub const MISSING: Self = Self(2);
@@ -35,7 +36,7 @@ impl State {
     }
 }
 
-impl BitOr for State {
+impl BitOr for RowFlags {
     type Output = Self;
 
     fn bitor(self, other: Self) -> Self {
@@ -43,25 +44,27 @@ impl BitOr for State {
     }
 }
 
-/// Where a censored row's true value lies.
+/// What a row's value is of the true one.
 #[derive(Clone, Copy, PartialEq)]
-enum Truth {
-    Here,
-    Above,
-    Below,
+enum Censoring {
+    Exact,
+    LowerBound,
+    UpperBound,
 }
 
 #[derive(Default)]
 pub(crate) struct Metric {
     pub name: String,
+    /// The columns that it reads.
+    pub(super) columns: Vec<String>,
     pub(super) values: Arc<Vec<f64>>,
     /// Columns whose levels give a row a state.
-    marks: Vec<(Key, Vec<State>)>,
+    marks: Vec<(Key, Vec<RowFlags>)>,
     /// For a metric of the survivors alone, the share of each row's steps that it covers.
     pub(super) measured_fraction: Option<Arc<Vec<f64>>>,
-    censoring: Option<Vec<Truth>>,
-    pub outlives_failure: bool,
-    /// Whether it depends on what happened on the link.
+    censoring: Option<Vec<Censoring>>,
+    pub counts_failures: bool,
+    /// Whether it depends on the episodes that can end early.
     pub(super) is_measured: bool,
     pub(super) caveat: Option<String>,
 }
@@ -88,22 +91,24 @@ impl Metric {
     ) -> Result<Self> {
         let table = selection.table;
         let fraction = || survival::fractions(expr, table);
-        let marking =
-            || Ok::<_, crate::Error>((conventions::status(table)?, table.optional_factor(MODEL_ID)?, fraction()?));
+        let marking = || Ok::<_, crate::Error>((status::column(table)?, table.optional_factor(MODEL_ID)?, fraction()?));
         let (values, marking) = rayon::join(values, marking);
-        let (values, (status, model, measured_fraction)) = (values?, marking?);
+        let values = values?;
+        let (status, model, measured_fraction) = marking?;
 
-        let (mut marks, mut caveat) = (Vec::new(), None);
+        let mut marks = Vec::new();
+        let mut caveat = None;
         if let Some(status) = status {
-            let statuses = || status.levels.iter().zip(conventions::failures(&status.levels));
+            let statuses = || status.levels.iter().zip(status::failures(&status.levels));
             let used: Vec<String> =
                 statuses().filter(|(_, fails)| !fails).map(|(level, _)| level.to_string()).collect();
             if used.len() > 1 && !used[0].eq_ignore_ascii_case(STATUSES[0]) && selection.varies(&status) {
-                let (name, words) = (&status.name, list(used));
+                let name = &status.name;
+                let words = list(used);
                 caveat = Some(format!("Rows are used whose {name} is any of {words}; choose among them with --where."));
             }
             let state = |(level, fails)| {
-                State::NOT_OK.when(fails) | State::INFEASIBLE.when(conventions::says(level, INFEASIBLE))
+                RowFlags::NOT_OK.when(fails) | RowFlags::INFEASIBLE.when(status::says(level, INFEASIBLE))
             };
             let states = statuses().map(state).collect();
             marks.push((status, states));
@@ -112,16 +117,16 @@ impl Metric {
             let states = shared_models(selection, &model);
             (model, states)
         }));
-        marks.retain(|(_, states): &(Key, Vec<State>)| states.iter().any(|state| *state != State::default()));
-        let measured: Vec<&String> = expr.columns.iter().filter(|name| conventions::is_measured(table, name)).collect();
+        marks.retain(|(_, states): &(Key, Vec<RowFlags>)| states.iter().any(|state| *state != RowFlags::default()));
+        let measured: Vec<&String> = expr.columns.iter().filter(|name| table.is_measured(name)).collect();
         Ok(Self {
             name: expr.name.clone(),
+            columns: expr.columns.clone(),
             censoring: censoring(selection, expr, &values)?,
             values,
             marks,
             measured_fraction,
-            outlives_failure: !measured.is_empty()
-                && measured.iter().all(|column| conventions::outlives_failure(table, column)),
+            counts_failures: !measured.is_empty() && measured.iter().all(|column| table.counts_failures(column)),
             is_measured: !measured.is_empty(),
             caveat,
         })
@@ -135,39 +140,46 @@ impl Metric {
     pub(super) fn lost_to_failure(&self, rows: usize) -> impl Iterator<Item = usize> {
         (0..if self.marks.is_empty() { 0 } else { rows }).filter(|&row| {
             let (value, state) = self.judge(row, self.values.get(row).copied().unwrap_or_default());
-            value.is_nan() && state.has(State::NOT_OK) && !state.has(State::INFEASIBLE)
+            value.is_nan() && state.has(RowFlags::NOT_OK) && !state.has(RowFlags::INFEASIBLE)
         })
+    }
+
+    /// The share of its steps that a row covers, if it was cut short.
+    pub fn short_fraction(&self, row: usize) -> Option<f64> {
+        let shares = self.measured_fraction.as_ref()?;
+        self.at(row).1.has(RowFlags::CUT_SHORT).then(|| shares[row])
     }
 
     /// The value in a row, NaN if the row cannot be used, and the row's state.
     #[inline]
-    pub fn at(&self, row: usize) -> (f64, State) {
+    pub fn at(&self, row: usize) -> (f64, RowFlags) {
         self.judge(row, self.values[row])
     }
 
     #[inline]
-    pub(super) fn judge(&self, row: usize, value: f64) -> (f64, State) {
+    pub(super) fn judge(&self, row: usize, value: f64) -> (f64, RowFlags) {
         let marked =
-            self.marks.iter().fold(State::default(), |state, (key, states)| state | states[key.codes[row] as usize]);
-        let failed = marked.has(State::NOT_OK);
-        let truth = self.censoring.as_ref().map_or(Truth::Here, |truths| truths[row]);
-        if failed && !(value.is_finite() && self.outlives_failure) {
-            return (f64::NAN, State::NOT_OK | State::INFEASIBLE.when(marked.has(State::INFEASIBLE)));
+            self.marks.iter().fold(RowFlags::default(), |state, (key, states)| state | states[key.codes[row] as usize]);
+        let failed = marked.has(RowFlags::NOT_OK);
+        let kind = self.censoring.as_ref().map_or(Censoring::Exact, |kinds| kinds[row]);
+        if failed && !(value.is_finite() && self.counts_failures) {
+            return (f64::NAN, RowFlags::NOT_OK | RowFlags::INFEASIBLE.when(marked.has(RowFlags::INFEASIBLE)));
         } else if !value.is_finite() {
-            return (f64::NAN, State::MISSING | State::CENSORED.when(truth != Truth::Here));
+            return (f64::NAN, RowFlags::MISSING | RowFlags::CENSORED.when(kind != Censoring::Exact));
         }
         let cut_short = self.measured_fraction.as_ref().is_some_and(|shares| survival::falls_short(shares[row], 1.0));
-        let state = marked | State::CENSORED.when(truth != Truth::Here) | State::CUT_SHORT.when(cut_short);
-        (if truth == Truth::Below { f64::NAN } else { value }, state)
+        let state = marked | RowFlags::CENSORED.when(kind != Censoring::Exact) | RowFlags::CUT_SHORT.when(cut_short);
+        (if kind == Censoring::UpperBound { f64::NAN } else { value }, state)
     }
 }
 
 /// For each model, whether more than one seed uses it.
-fn shared_models(selection: &Selection, model: &Key) -> Vec<State> {
-    let (mut owners, mut states) = (vec![None; model.levels.len()], vec![State::default(); model.levels.len()]);
+fn shared_models(selection: &Selection, model: &Key) -> Vec<RowFlags> {
+    let mut owners = vec![None; model.levels.len()];
+    let mut states = vec![RowFlags::default(); model.levels.len()];
     for (row, (&code, &seed)) in model.codes.iter().zip(&selection.unit.codes[..]).enumerate() {
         if selection.keeps(row) && *owners[code as usize].get_or_insert(seed) != seed {
-            states[code as usize] = State::SHARED_MODEL.when(!model.levels[code as usize].is_null());
+            states[code as usize] = RowFlags::SHARED_MODEL.when(!model.levels[code as usize].is_null());
         }
     }
     states
@@ -175,18 +187,18 @@ fn shared_models(selection: &Selection, model: &Key) -> Vec<State> {
 
 /// A censored column is a lower bound. Raising it shows whether the expression is one too (`horizon/period`), an upper
 /// bound (`1/horizon`), or settled (`horizon > 10`).
-fn censoring(selection: &Selection, expr: &Expr, values: &[f64]) -> Result<Option<Vec<Truth>>> {
+fn censoring(selection: &Selection, expr: &Expr, values: &[f64]) -> Result<Option<Vec<Censoring>>> {
     let table = selection.table;
-    let mut truths = None;
+    let mut kinds = None;
     for (index, column) in expr.columns.iter().enumerate() {
         let Some(flags) = table.censoring_of(column).map(|flag| table.numbers(flag)).transpose()? else { continue };
         let raised =
             expr.evaluate_with(table, |other, x| if other == index { x + 1e6 * (1.0 + x.abs()) } else { x })?;
-        for (row, truth) in truths.get_or_insert_with(|| vec![Truth::Here; values.len()]).iter_mut().enumerate() {
-            if flags[row] > 0.0 && raised[row] != values[row] && *truth != Truth::Below {
-                *truth = if raised[row] > values[row] { Truth::Above } else { Truth::Below };
+        for (row, kind) in kinds.get_or_insert_with(|| vec![Censoring::Exact; values.len()]).iter_mut().enumerate() {
+            if flags[row] > 0.0 && raised[row] != values[row] && *kind != Censoring::UpperBound {
+                *kind = if raised[row] > values[row] { Censoring::LowerBound } else { Censoring::UpperBound };
             }
         }
     }
-    Ok(truths)
+    Ok(kinds)
 }

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::{Grouping, Held, Reduce, filter};
 use crate::error::refuse;
-use crate::table::{Factor, Key, Value, conventions};
+use crate::table::{Factor, Key, Value, names};
 use crate::wording::{count, list};
 use crate::{Result, Table};
 
@@ -46,7 +46,7 @@ pub(crate) struct Selection<'a> {
 
 impl<'a> Selection<'a> {
     pub fn new(table: &'a Table, scope: &'a Scope) -> Result<Self> {
-        let is_ours = table.about.study.is_some() || table.find(conventions::CELL_ID).is_some();
+        let is_ours = table.about.study.is_some() || table.find(names::CELL_ID).is_some();
         let selection = Self::lenient(table, scope)?;
         if scope.unit.is_none() && !selection.has_seeds() && table.rows() > 0 {
             if !is_ours {
@@ -62,7 +62,7 @@ impl<'a> Selection<'a> {
     /// Like [`Self::new`], but any table without seeds counts as one replicate.
     pub fn lenient(table: &'a Table, scope: &'a Scope) -> Result<Self> {
         let unit = match scope.unit.as_deref() {
-            None => table.optional_factor(conventions::SEED)?,
+            None => table.optional_factor(names::SEED)?,
             Some(name) if name == "none" && table.find(name).is_none() => None,
             Some(name) => Some(table.factor(name)?),
         };

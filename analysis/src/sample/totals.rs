@@ -5,7 +5,7 @@
 
 use rayon::prelude::*;
 
-use super::{Cell, Grouping, Metric, Reduce, SeedValue, Selection, State, Tally};
+use super::{GroupSample, Grouping, Metric, Reduce, RowCounts, RowFlags, SeedValue, Selection};
 use crate::Result;
 use crate::expr::Expr;
 
@@ -15,13 +15,19 @@ const BLOCK: usize = 1 << 19;
 struct Total {
     sum: f64,
     summed: u32,
-    tally: Tally,
+    counts: RowCounts,
 }
 
 /// The metric and every group, if the table is of the kind that this suits.
-pub(super) fn cells(selection: &Selection, grouping: &Grouping, expr: &Expr) -> Result<Option<(Metric, Vec<Cell>)>> {
-    let (table, seeds) = (selection.table, selection.unit.levels.len());
-    let (slots, is_large) = (grouping.len() * seeds, table.rows() >= 2 * BLOCK);
+pub(super) fn cells(
+    selection: &Selection,
+    grouping: &Grouping,
+    expr: &Expr,
+) -> Result<Option<(Metric, Vec<GroupSample>)>> {
+    let table = selection.table;
+    let seeds = selection.unit.levels.len();
+    let slots = grouping.len() * seeds;
+    let is_large = table.rows() >= 2 * BLOCK;
     if selection.scope.reduce != Reduce::Mean || !is_large || slots > BLOCK / 16 {
         return Ok(None);
     }
@@ -38,12 +44,13 @@ pub(super) fn cells(selection: &Selection, grouping: &Grouping, expr: &Expr) -> 
             let Some(total) = totals.get_mut(id as usize * seeds + seed as usize) else { continue };
             let (value, state) = metric.judge(row, value);
             if !value.is_nan() {
-                (total.sum, total.summed) = (total.sum + value, total.summed + 1);
+                total.sum = total.sum + value;
+                total.summed = total.summed + 1;
             }
-            if state == State::default() {
-                total.tally.rows += 1;
+            if state == RowFlags::default() {
+                total.counts.rows += 1;
             } else {
-                total.tally = total.tally + Tally::of([state].into_iter());
+                total.counts = total.counts + RowCounts::of([state].into_iter());
             }
         }
     };
@@ -58,19 +65,19 @@ pub(super) fn cells(selection: &Selection, grouping: &Grouping, expr: &Expr) -> 
     };
 
     let cell = |(group, &row): (usize, &u32)| {
-        let mut cell = Cell { row, ..Cell::default() };
+        let mut cell = GroupSample { row, ..GroupSample::default() };
         for seed in 0..seeds {
             let parts = || blocks.iter().filter_map(|totals| totals.get(group * seeds + seed));
-            let tally: Tally = parts().map(|part| part.tally).sum();
+            let counts: RowCounts = parts().map(|part| part.counts).sum();
             let value =
                 parts().map(|part| part.sum).sum::<f64>() / f64::from(parts().map(|part| part.summed).sum::<u32>());
             let value = if value.is_finite() { value } else { f64::NAN };
-            cell.seeds.extend((tally.rows > 0).then_some(SeedValue {
+            cell.seeds.extend((counts.rows > 0).then_some(SeedValue {
                 value,
                 seed: seed as u32,
-                censored: tally.censored > 0,
+                censored: counts.censored > 0,
             }));
-            cell.tally = cell.tally + Tally { combined: if tally.rows > 1 { tally.rows } else { 0 }, ..tally };
+            cell.counts = cell.counts + RowCounts { combined: if counts.rows > 1 { counts.rows } else { 0 }, ..counts };
         }
         cell
     };

@@ -13,7 +13,8 @@ use rayon::prelude::*;
 use super::layout::Layout;
 use super::source::Source;
 use super::spelling::Spelling;
-use super::{About, Table, conventions};
+use super::{About, Table};
+use crate::conventions::{Conventions, Role};
 use crate::{Error, Result};
 
 /// How the usual writers spell a missing number.
@@ -37,7 +38,9 @@ pub(crate) fn split_record(text: &str) -> Vec<String> {
 
 /// Offsets that cut `text[start..]` at line ends outside quotes.
 fn cuts(text: &str, start: usize) -> Vec<usize> {
-    let (mut cuts, mut quotes, mut at) = (vec![start], 0, start);
+    let mut cuts = vec![start];
+    let mut quotes = 0;
+    let mut at = start;
     while at < text.len() {
         let from = text.len().min(at + if quotes % 2 == 0 { PIECE_BYTES } else { 0 });
         let line_end = text.as_bytes()[from..].iter().position(|&byte| byte == b'\n');
@@ -80,7 +83,7 @@ fn any_cell(pieces: &[StringArray], test: impl Fn(&str) -> bool + Sync) -> bool 
 }
 
 /// A column in the first type that fits all its cells.
-pub(super) fn typed(name: &str, pieces: &[StringArray], decimal_comma: bool) -> Vec<ArrayRef> {
+pub(super) fn typed(pieces: &[StringArray], decimal_comma: bool, zero_label: Option<&str>) -> Vec<ArrayRef> {
     let float = |cell: &str| match cell.parse::<f64>() {
         Ok(x) => Some(x),
         Err(_) if decimal_comma => cell.replacen(',', ".", 1).parse().ok(),
@@ -88,7 +91,7 @@ pub(super) fn typed(name: &str, pieces: &[StringArray], decimal_comma: bool) -> 
     };
     let number = |cell: &str| {
         let percent = || float(cell.strip_suffix('%')?.trim_end()).and_then(|x| format!("{x}e-2").parse().ok());
-        float(cell).or_else(percent).or(conventions::is_iid(name, cell).then_some(0.0))
+        float(cell).or_else(percent).or(zero_label.filter(|word| word.eq_ignore_ascii_case(cell)).map(|_| 0.0))
     };
     // Whole numbers past 2⁶³ are hashes or seeds, which rounding would merge.
     let too_long = |cell: &str| cell.len() > 18 && cell.parse::<u64>().is_ok_and(|whole| whole > i64::MAX as u64);
@@ -101,7 +104,7 @@ pub(super) fn typed(name: &str, pieces: &[StringArray], decimal_comma: bool) -> 
         .unwrap_or_else(|| pieces.iter().map(text).collect())
 }
 
-pub(super) fn read(path: &Path, text: &str) -> Result<Table> {
+pub(super) fn read(path: &Path, text: &str, conventions: &Conventions) -> Result<Table> {
     let layout = Layout::find(text).map_err(|cause| Error::read(path, cause))?;
     let cuts = cuts(text, layout.body);
     let pieces: Vec<_> = cuts.par_windows(2).map(|ends| layout.cells(text, ends[0], ends[1])).collect();
@@ -136,7 +139,11 @@ pub(super) fn read(path: &Path, text: &str) -> Result<Table> {
     let named = layout.names.into_iter().zip(columns).filter(|(name, _)| !name.is_empty());
     let mut table = Table::assemble([], About::default())?;
     for (name, pieces) in named {
-        let arrays = typed(&name, &pieces, decimal_comma);
+        let zero_label = conventions.roles.iter().find_map(|(column, role)| match role {
+            Role::ZeroLabel(word) if column.eq_ignore_ascii_case(&name) => Some(word.as_str()),
+            _ => None,
+        });
+        let arrays = typed(&pieces, decimal_comma, zero_label);
         let is_numeric = arrays.first().is_some_and(|array| array.data_type().is_numeric());
         let spelling = if is_numeric { Spelling::of(pieces) } else { Spelling::default() };
         table.push_spelled(name, Source::Arrays(arrays), spelling)?;

@@ -84,7 +84,7 @@ pub(super) fn open(folder: &Path) -> Result<Table> {
         let values = parts.iter().map(|part| part.partition[level].1.as_str());
         let values =
             StringArray::from_iter_values(values.map(|value| if value == NULL_PARTITION { "" } else { value }));
-        let values = csv::typed(name, &[values], false).swap_remove(0);
+        let values = csv::typed(&[values], false, None).swap_remove(0);
         let repeated = |(at, file): (u32, &Table)| {
             Ok(take(&values, &UInt32Array::from_value(at, file.rows), None).map(|cells| Source::Arrays(vec![cells]))?)
         };

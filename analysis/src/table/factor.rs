@@ -10,7 +10,7 @@ use foldhash::fast::FixedState;
 use rayon::prelude::*;
 
 use super::source::{Source, split};
-use super::{Value, conventions, pages};
+use super::{Value, pages};
 use crate::{Error, Result, wording};
 
 /// A shared [`Factor`].
@@ -22,6 +22,8 @@ pub(crate) struct Factor {
     pub levels: Arc<Vec<Value>>,
     /// For each row, an index into `levels`.
     pub codes: Arc<Vec<u32>>,
+    /// The word that people use for the value 0.
+    pub zero_label: Option<String>,
 }
 
 /// Whole numbers below this are their own provisional codes, which spares seeds a hash table.
@@ -135,18 +137,21 @@ impl Coder {
 }
 
 impl Factor {
-    pub(super) fn read(name: &str, source: &Source) -> Result<Self> {
+    pub(super) fn read(name: &str, zero_label: Option<&str>, source: &Source) -> Result<Self> {
         use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
         if source.is_known_constant() {
-            return Ok(Self { codes: vec![0; source.rows()].into(), ..Self::read(name, &source.head(1)?)? });
+            return Ok(Self {
+                codes: vec![0; source.rows()].into(),
+                ..Self::read(name, zero_label, &source.head(1)?)?
+            });
         }
         let mut codes = pages::zeroed(0, source.rows());
         let mut pieces = source.decode(&mut codes, Coder::code)?;
-        if name.eq_ignore_ascii_case(conventions::BURST_LEN) {
+        if zero_label.is_some() {
             for value in pieces.iter_mut().flat_map(|(coder, _)| &mut coder.values) {
                 if let Value::Text(text) = value {
-                    *value = conventions::parse(name, text);
+                    *value = Value::parse_label(text, zero_label);
                 }
             }
         }
@@ -194,12 +199,17 @@ impl Factor {
                 }
             });
         }
-        Ok(Self { name: name.to_owned(), levels: levels.into(), codes: codes.into() })
+        Ok(Self {
+            name: name.to_owned(),
+            levels: levels.into(),
+            codes: codes.into(),
+            zero_label: zero_label.map(str::to_owned),
+        })
     }
 
     /// A column that is null in each of `rows` rows.
     pub fn null(name: &str, rows: usize) -> Self {
-        Self { name: name.to_owned(), levels: vec![Value::Null].into(), codes: vec![0; rows].into() }
+        Self { name: name.to_owned(), levels: vec![Value::Null].into(), codes: vec![0; rows].into(), zero_label: None }
     }
 
     pub fn value(&self, row: u32) -> &Value {
@@ -208,20 +218,25 @@ impl Factor {
 
     /// A row's value as people write it.
     pub fn label(&self, row: u32) -> String {
-        conventions::label(&self.name, self.value(row))
+        self.label_of(self.value(row))
+    }
+
+    /// One of its values as people write it.
+    pub fn label_of(&self, value: &Value) -> String {
+        value.label(self.zero_label.as_deref())
     }
 
     /// The same column with only the given rows.
     pub fn take(&self, rows: &[u32]) -> Self {
         let codes = rows.iter().map(|&row| self.codes[row as usize]).collect::<Vec<_>>().into();
-        Self { name: self.name.clone(), levels: self.levels.clone(), codes }
+        Self { name: self.name.clone(), levels: self.levels.clone(), codes, zero_label: self.zero_label.clone() }
     }
 
     /// The code of the value that a user wrote as `text`.
     pub fn find(&self, text: &str) -> Result<u32> {
         let text = text.trim();
         let bare = ['"', '\''].iter().find_map(|&quote| text.strip_prefix(quote)?.strip_suffix(quote)).unwrap_or(text);
-        let meant = conventions::parse(&self.name, bare);
+        let meant = Value::parse_label(bare, self.zero_label.as_deref());
         // Files hold 0.30000000000000004 where their writers meant 0.3.
         let close = |level: &Value| match (level, meant.as_f64()) {
             (Value::Float(x), Some(y)) => (x - y).abs() <= 1e-9 * y.abs(),
@@ -232,7 +247,7 @@ impl Factor {
         let exact = |value: &Value| self.levels.binary_search(value).ok();
         let found = exact(&Value::Text(bare.into())).or_else(|| exact(&meant));
         found.or_else(|| self.levels.iter().position(close)).map(|code| code as u32).ok_or_else(|| {
-            let labels = self.levels.iter().map(|level| conventions::label(&self.name, level));
+            let labels = self.levels.iter().map(|level| self.label_of(level));
             let help = match meant {
                 Value::Text(_) => wording::suggest(bare, labels),
                 _ => format!("it takes {}", wording::list(labels)),
@@ -257,4 +272,10 @@ impl Factor {
         };
         Ok(take(&values, &codes, None)?)
     }
+}
+
+/// " at per=0.3, period=4" for the values of `keys` in `row`, or nothing if there are no keys.
+pub(crate) fn place(keys: &[Key], row: u32) -> String {
+    let values = wording::list(keys.iter().map(|key| format!("{}={}", key.name, key.label(row))));
+    if keys.is_empty() { values } else { format!(" at {values}") }
 }

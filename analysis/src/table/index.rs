@@ -4,8 +4,6 @@ use std::collections::HashMap;
 
 use foldhash::fast::FixedState;
 
-use super::conventions::ALIASES;
-
 /// The position of each column, by its name and by that name without regard to letter case and spaces.
 #[derive(Clone, Default)]
 pub(super) struct Index {
@@ -25,12 +23,11 @@ impl Index {
         *self.exact.entry(name.to_owned()).or_insert(position) == position
     }
 
-    pub fn find(&self, name: &str) -> Option<usize> {
-        let exactly = |name: &str| self.exact.get(name);
-        let trimmed = name.trim();
-        let long = ALIASES.iter().find_map(|&(short, long)| (short == trimmed).then_some(long));
-        let short = ALIASES.iter().find_map(|&(short, long)| (long == trimmed).then_some(short));
-        let found = exactly(name).or_else(|| exactly(trimmed)).or_else(|| exactly(long.or(short)?));
-        found.or_else(|| self.loose.get(&loosely(long.unwrap_or(name)))).copied()
+    pub fn exactly(&self, name: &str) -> Option<usize> {
+        self.exact.get(name).or_else(|| self.exact.get(name.trim())).copied()
+    }
+
+    pub fn loosely(&self, name: &str) -> Option<usize> {
+        self.loose.get(&loosely(name)).copied()
     }
 }

@@ -4,7 +4,9 @@ use arrow::array::{StringArray, StringBuilder};
 use csv::StringRecord;
 
 use super::csv::records;
-use crate::output::FORMULA_STARTS;
+
+/// A spreadsheet runs text that starts with one of these as a formula, unless an apostrophe precedes it.
+pub(crate) const FORMULA_STARTS: [char; 6] = ['=', '+', '-', '@', '\t', '\r'];
 
 fn filled(record: &StringRecord) -> usize {
     record.iter().filter(|cell| !cell.trim().is_empty()).count()
@@ -63,7 +65,9 @@ pub(super) struct Layout {
 impl Layout {
     /// The layout under `delimiter`, and how many of the first lines fit it.
     fn with(text: &str, delimiter: u8) -> Option<(usize, Self)> {
-        let (mut reader, mut record, mut lines) = (records(text, delimiter), StringRecord::new(), Vec::new());
+        let mut reader = records(text, delimiter);
+        let mut record = StringRecord::new();
+        let mut lines = Vec::new();
         while lines.len() < 100 && reader.read_record(&mut record).ok()? {
             if filled(&record) > 0 && !is_comment(&record) {
                 lines.push((record.clone(), reader.position().byte() as usize));
@@ -100,7 +104,8 @@ impl Layout {
     /// The cells of `text[start..end]`, column by column.
     pub fn cells(&self, text: &str, start: usize, end: usize) -> Result<Vec<StringArray>, String> {
         let mut columns: Vec<StringBuilder> = self.names.iter().map(|_| StringBuilder::new()).collect();
-        let (mut reader, mut record) = (records(&text[start..end], self.delimiter), StringRecord::new());
+        let mut reader = records(&text[start..end], self.delimiter);
+        let mut record = StringRecord::new();
         while reader.read_record(&mut record).map_err(|cause| cause.to_string())? {
             let repeats_header = record.iter().map(str::trim).eq(&self.names);
             if record.iter().all(|cell| cell.trim().is_empty()) || is_comment(&record) || repeats_header {
@@ -109,7 +114,8 @@ impl Layout {
             let needed = self.names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
             if record.len() < needed || record.iter().skip(columns.len()).any(|cell| !cell.trim().is_empty()) {
                 let line = text[..start + reader.position().byte() as usize].trim_end().lines().count();
-                let (found, wanted) = (crate::wording::count(record.len(), "cell"), columns.len());
+                let found = crate::wording::count(record.len(), "cell");
+                let wanted = columns.len();
                 return Err(format!("line {line} has {found} but the header has {wanted}; mend or remove that line"));
             }
             let cells = record.iter().map(str::trim).chain(std::iter::repeat(""));

@@ -1,22 +1,22 @@
 //! A table of results, from Parquet, CSV, JSON or memory. A Parquet column is read only when it is first asked for.
 
-pub(crate) mod conventions;
+mod about;
 mod csv;
 mod dataset;
 mod factor;
 mod index;
-mod join;
 mod json;
 mod labels;
 mod layout;
+pub(crate) mod names;
 pub(crate) mod pages;
-mod parquet;
-mod save;
+pub(crate) mod parquet;
+mod roles;
 mod source;
 mod spelling;
+pub(crate) mod status;
 mod value;
 
-use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
@@ -24,60 +24,22 @@ use arrow::array::{ArrayRef, AsArray, RecordBatch};
 use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{DataType, Float64Type};
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
+use crate::conventions::Conventions;
 use crate::error::refuse;
 use crate::{Error, Result, wording};
+pub use about::About;
+use about::FORMAT;
 pub(crate) use csv::split_record;
-pub(crate) use factor::{Factor, Key};
+pub(crate) use factor::{Factor, Key, place};
 use index::Index;
 pub use labels::Labels;
-pub use save::{PerSeed, parquet_bytes, write_whole};
-pub(crate) use save::{head, write_over_own};
+pub(crate) use layout::FORMULA_STARTS;
+pub use parquet::parquet_bytes;
+use roles::Assume;
 use source::Source;
 use spelling::Spelling;
 pub(crate) use value::Value;
-
-/// The newest footer format that this version understands.
-const FORMAT: u32 = 1;
-
-/// What wmsweep records in a Parquet file's footer. Other writers' tables have none of it.
-#[derive(Clone, Debug, Default, Deserialize, Serialize)]
-#[serde(default)]
-pub struct About {
-    /// The version of the file format.
-    pub format: Option<u32>,
-    /// The version of the program that wrote the table.
-    pub version: Option<String>,
-    /// The study that the rows belong to.
-    pub study: Option<String>,
-    /// The name of the run.
-    pub name: Option<String>,
-    /// The resolved grid.
-    pub grid: serde_json::Value,
-    /// The columns that are parameters, in declared order.
-    pub parameters: Option<Vec<String>>,
-    /// Parameters that the grid never sets, each with the parameter that it takes its value from.
-    pub follows: BTreeMap<String, String>,
-    /// The unit of each column that has one.
-    pub units: BTreeMap<String, String>,
-    /// What each column holds, in a sentence.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub meanings: BTreeMap<String, String>,
-    /// The columns that are null in some rows only because those were stored before the column existed, each with
-    /// the number of such rows.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub lacking: BTreeMap<String, usize>,
-    /// How many rows the run has once it is finished. A table with fewer is partial.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub planned_rows: Option<usize>,
-    /// For per-seed values: the parameters that have no column, since they had one value throughout.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub fixed: BTreeMap<String, String>,
-    /// For per-seed values: the notes on the rows that they came from.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub notes: Vec<String>,
-}
 
 struct Column {
     name: String,
@@ -95,6 +57,8 @@ pub struct Table {
     rows: usize,
     /// What the table says of itself.
     pub about: About,
+    /// The conventions of the columns that it has, under their exact names.
+    pub(crate) roles: Conventions,
     /// What happened to the rows on their way here; every analysis of the table repeats it.
     pub notes: Vec<String>,
     /// The one of them that says that it has only some of its run's rows.
@@ -106,7 +70,7 @@ fn cached<T: Clone>(slot: &OnceLock<T>, make: impl FnOnce() -> Result<T>) -> Res
     slot.get().cloned().map_or_else(|| make().map(|made| slot.get_or_init(|| made).clone()), Ok)
 }
 
-fn open_text(path: &Path) -> Result<Table> {
+fn open_text(path: &Path, assume: Assume) -> Result<Table> {
     let text = std::fs::read_to_string(path).map_err(|cause| match cause.kind() {
         std::io::ErrorKind::InvalidData => {
             Error::read(path, "it is neither Parquet nor UTF-8 text; save it as Parquet or as \"CSV UTF-8\"")
@@ -114,19 +78,25 @@ fn open_text(path: &Path) -> Result<Table> {
         _ => Error::read(path, cause),
     })?;
     let text = text.trim_start_matches('\u{feff}');
-    if json::is_json(text) { json::read(path, text) } else { csv::read(path, text) }
+    if json::is_json(text) { json::read(path, text) } else { csv::read(path, text, &assume(&About::default())) }
 }
 
 impl Table {
     /// Opens a Parquet, CSV or JSON file, telling them apart by content, or a folder of Parquet files.
     pub fn open(path: &Path) -> Result<Self> {
+        Self::open_assuming(path, &|_| Conventions::default())
+    }
+
+    /// Like [`Self::open`], but a table whose footer has no conventions gets those that `assume` gives for that footer.
+    pub fn open_assuming(path: &Path, assume: Assume) -> Result<Self> {
         let mut table = if path.is_dir() {
             dataset::open(path)
         } else if parquet::is_parquet(path)? {
             parquet::open(path)
         } else {
-            open_text(path)
+            open_text(path, assume)
         }?;
+        table.bind_roles(assume);
         table.partial_note = table.partial_note_at(path);
         table.notes.extend(table.partial_note.clone());
         match table.about.format {
@@ -154,19 +124,38 @@ impl Table {
     /// A table over rows that are in memory.
     pub fn from_batch(batch: &RecordBatch, about: About) -> Result<Self> {
         let columns = batch.schema_ref().fields().iter().zip(batch.columns());
-        Self::assemble(columns.map(|(field, array)| (field.name().clone(), Source::Arrays(vec![array.clone()]))), about)
+        let columns = columns.map(|(field, array)| (field.name().clone(), Source::Arrays(vec![array.clone()])));
+        let mut table = Self::assemble(columns, about)?;
+        table.bind_roles(&|_| Conventions::default());
+        Ok(table)
     }
 
     fn assemble(columns: impl IntoIterator<Item = (String, Source)>, about: About) -> Result<Self> {
         let notes = about.notes.iter().map(|note| format!("Behind the per-seed values: {note}")).collect();
-        let mut table =
-            Self { columns: Vec::new(), index: Index::default(), rows: 0, about, notes, partial_note: None };
+        let mut table = Self {
+            columns: Vec::new(),
+            index: Index::default(),
+            rows: 0,
+            about,
+            roles: Conventions::default(),
+            notes,
+            partial_note: None,
+        };
         columns.into_iter().try_for_each(|(name, source)| table.push(name, source))?;
         Ok(table)
     }
 
     fn push(&mut self, name: String, source: Source) -> Result<()> {
         self.push_spelled(name, source, Spelling::default())
+    }
+
+    /// Adds a column that `make` computes only if it is used.
+    pub(crate) fn push_deferred(
+        &mut self,
+        name: String,
+        make: impl Fn() -> Result<ArrayRef> + Send + Sync + 'static,
+    ) -> Result<()> {
+        self.push(name, Source::Deferred(self.rows, Arc::new(make)))
     }
 
     fn push_spelled(&mut self, name: String, source: Source, spelling: Spelling) -> Result<()> {
@@ -198,12 +187,13 @@ impl Table {
     }
 
     fn find_column(&self, name: &str) -> Option<&Column> {
-        self.index.find(name).map(|position| self.columns[position].as_ref())
+        let position = self.index.exactly(name).or_else(|| self.index.exactly(self.aliased(name.trim())?));
+        position.or_else(|| self.index.loosely(name)).map(|position| self.columns[position].as_ref())
     }
 
     fn column(&self, name: &str) -> Result<&Column> {
         self.find_column(name).ok_or_else(|| {
-            let advice = conventions::advice_on_absent(self, name);
+            let advice = self.advice_on_absent(name);
             let help = advice.map_or_else(|| wording::suggest(name, self.names()), str::to_owned);
             Error::Input(format!("the table has no column `{name}`; {help}"))
         })
@@ -240,6 +230,10 @@ impl Table {
         ))
     }
 
+    fn read_factor(&self, column: &Column, source: &Source) -> Result<Factor> {
+        Factor::read(&column.name, self.zero_label(&column.name), source)
+    }
+
     /// A column as codes.
     pub(crate) fn factor(&self, name: &str) -> Result<Key> {
         let column = self.column(name)?;
@@ -249,7 +243,7 @@ impl Table {
                  put a letter before each of its values",
                 column.name
             ),
-            None => Ok(Arc::new(Factor::read(&column.name, &column.source)?)),
+            None => Ok(Arc::new(self.read_factor(column, &column.source)?)),
         })
     }
 
@@ -260,7 +254,7 @@ impl Table {
             return self.factor(name);
         }
         let text = column.spelling.0.iter().map(|piece| Arc::new(piece.clone()) as ArrayRef).collect();
-        Ok(Arc::new(Factor::read(&column.name, &Source::Arrays(text))?))
+        Ok(Arc::new(self.read_factor(column, &Source::Arrays(text))?))
     }
 
     /// Several columns as codes, read side by side.
@@ -277,7 +271,7 @@ impl Table {
     /// The first rows of a column as codes.
     pub(crate) fn head(&self, name: &str, rows: usize) -> Result<Factor> {
         let column = self.column(name)?;
-        Factor::read(&column.name, &column.source.head(rows)?)
+        self.read_factor(column, &column.source.head(rows)?)
     }
 
     /// Whether the file's footer proves that a column holds a single value.
@@ -323,15 +317,6 @@ impl Table {
             copy_numbers(array, numbers).map(|()| add(state, first, numbers))
         })?;
         Ok(states.into_iter().map(|(state, _)| state).collect())
-    }
-
-    /// The columns that say whether `metric` is only a lower bound in a row, if it can be.
-    pub(crate) fn censoring_of(&self, metric: &str) -> Option<&str> {
-        let is_flag = metric.to_lowercase().ends_with(conventions::CENSORED);
-        let applies = self.find(conventions::HORIZON).is_none()
-            || conventions::OF_HORIZON.iter().any(|name| self.find(name) == Some(metric));
-        let shared = self.find(conventions::CENSORED).filter(|_| applies && !is_flag && !self.is_parameter(metric));
-        self.find(&format!("{metric}_{}", conventions::CENSORED)).or(shared)
     }
 }
 

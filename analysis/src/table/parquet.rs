@@ -153,13 +153,13 @@ impl ParquetFile {
 }
 
 /// Whether this program's library wrote the file. Others copy the footer into a table that they have changed.
-pub(super) fn is_unedited(path: &Path) -> bool {
+pub(crate) fn is_unedited(path: &Path) -> bool {
     let stored = File::open(path).ok().and_then(|file| ArrowReaderMetadata::load(&file, Default::default()).ok());
     stored.is_some_and(|it| it.metadata().file_metadata().created_by().is_some_and(|by| by.starts_with("parquet-rs")))
 }
 
 /// A Parquet file of `batch`, with `about` in its footer.
-pub(super) fn encode(batch: &RecordBatch, about: &About) -> std::io::Result<Vec<u8>> {
+pub(crate) fn encode(batch: &RecordBatch, about: &About) -> std::io::Result<Vec<u8>> {
     let footer = KeyValue::new(FOOTER_KEY.to_owned(), serde_json::to_string(about)?);
     let properties = WriterProperties::builder()
         .set_compression(Compression::ZSTD(Default::default()))
@@ -167,4 +167,9 @@ pub(super) fn encode(batch: &RecordBatch, about: &About) -> std::io::Result<Vec<
     let mut writer = ArrowWriter::try_new(Vec::new(), batch.schema(), Some(properties.build()))?;
     writer.write(batch)?;
     Ok(writer.into_inner()?)
+}
+
+/// `batch` as a Parquet file, with the format, this program's version and `study` in its footer.
+pub fn parquet_bytes(batch: &RecordBatch, study: &str) -> std::io::Result<Vec<u8>> {
+    encode(batch, &About::written_now(study))
 }

@@ -74,7 +74,8 @@ impl Source {
             })
             .collect();
         let decode_piece = |(piece, mut slots): (usize, &mut [T])| {
-            let (mut state, length) = (S::default(), slots.len());
+            let mut state = S::default();
+            let length = slots.len();
             let mut take = |array: &ArrayRef| {
                 let first = ends[piece] - slots.len();
                 let front = slots.split_off_mut(..array.len()).expect("a piece is no longer than it says");

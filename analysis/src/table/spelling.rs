@@ -13,7 +13,8 @@ type Digits<'a> = (bool, &'a str, &'a str);
 fn parts(cell: &str) -> Option<(Digits<'_>, [usize; 2])> {
     let digits = cell.trim_start_matches('-');
     let (whole, fraction) = digits.split_once(['.', ',']).unwrap_or((digits, ""));
-    let (high, low) = (whole.trim_start_matches('0'), fraction.trim_end_matches('0'));
+    let high = whole.trim_start_matches('0');
+    let low = fraction.trim_end_matches('0');
     let leading = whole.len().saturating_sub(high.len().max(1));
     let trailing = if low.is_empty() { 0 } else { fraction.len() - low.len() };
     let is_plain = !digits.is_empty() && whole.bytes().chain(fraction.bytes()).all(|byte| byte.is_ascii_digit());

@@ -35,6 +35,16 @@ impl Value {
         }
     }
 
+    /// Like [`Self::parse`], in a column in which a word may stand for 0.
+    pub fn parse_label(text: &str, zero_label: Option<&str>) -> Self {
+        if zero_label.is_some_and(|word| word.eq_ignore_ascii_case(text)) { Self::Int(0) } else { Self::parse(text) }
+    }
+
+    /// How people write it, in a column in which a word may stand for 0.
+    pub fn label(&self, zero_label: Option<&str>) -> String {
+        zero_label.filter(|_| *self == Self::Int(0)).map_or_else(|| self.to_string(), str::to_owned)
+    }
+
     pub fn as_f64(&self) -> Option<f64> {
         match *self {
             Self::Bool(truth) => Some(truth.into()),

@@ -79,6 +79,7 @@ pub fn footer(experiment: &Experiment, frozen: &Frozen, table: &str) -> Json {
         "parameters": parameters.iter().map(|param| param.name).collect::<Vec<_>>(),
         "follows": object(grid.followers().map(|(param, source)| (schema[param].name, schema[source].name))),
         "units": object(units.filter(|(_, unit)| !unit.is_empty())),
+        "conventions": grid.study.conventions(),
         "meanings": object(meanings.chain(headings.iter().map(|heading| (heading.name, heading.help)))),
     })
 }

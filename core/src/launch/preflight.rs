@@ -31,7 +31,11 @@ impl Preflight {
         machine::use_threads(threads_or(options.placement.threads, threads));
         let grid = file.grid(settings, request.catalog, &options.numerics)?;
         let experiment = Experiment { grid, numerics: options.numerics.clone() };
-        let checked = request.catalog.check_recipe(file.recipe(), &result_columns(&experiment));
+        let checked = request.catalog.check_recipe(
+            file.recipe(),
+            &result_columns(&experiment),
+            experiment.grid.study.conventions(),
+        );
         checked.map_err(|error| file.at_fault(error))?;
         let frozen = experiment.freeze(GridFile::name_of(file.path()));
         let store = Store::look(&request.out)?;

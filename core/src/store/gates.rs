@@ -29,6 +29,25 @@ pub struct Registration {
     /// When, in seconds since 1970.
     #[serde(default)]
     pub registered_at: f64,
+    /// Whether version 0.1.0 made the entry.
+    #[serde(skip)]
+    is_of_first_release: bool,
+}
+
+impl Registration {
+    /// Whether this entry is of `gate`. Version 0.1.0 judged every gate as `survivors = true` does today, so spelling
+    /// that out changes nothing that it registered.
+    pub fn covers(&self, gate: &Definition) -> bool {
+        let unsaid = |item: &Json| {
+            let mut item = item.clone();
+            item.as_object_mut()
+                .into_iter()
+                .for_each(|keys| keys.retain(|key, value| key != "survivors" || *value != true));
+            canonical(&item)
+        };
+        self.definition == *gate
+            || (self.is_of_first_release && gate.0.iter().map(unsaid).eq(self.definition.0.iter().cloned()))
+    }
 }
 
 /// The same value with sorted keys and every number real, so that mere rewriting changes nothing.
@@ -119,7 +138,13 @@ impl Store {
         }
         let is_all_stored = stored.is_some_and(|stored| stored.stored_rows().all(|is_stored| is_stored));
         let post_hoc = has_own_results || is_all_stored;
-        Ok(Registration { definition, post_hoc, registered_on: Some(frozen.clone()), registered_at: now() })
+        Ok(Registration {
+            definition,
+            post_hoc,
+            registered_on: Some(frozen.clone()),
+            registered_at: now(),
+            is_of_first_release: false,
+        })
     }
 
     /// The entries under a grid's name. One that is damaged is left out, so that its gate counts as post hoc.
@@ -127,7 +152,8 @@ impl Store {
         let mut entries = Vec::new();
         for path in self.entry_paths(name)? {
             let Some(mut entry) = read_entry(&path)? else { continue };
-            if entry.registered_on.is_none() {
+            entry.is_of_first_release = entry.registered_on.is_none();
+            if entry.is_of_first_release {
                 // Version 0.1.0 recorded no cells. They are those of the first run with the gate that gave results.
                 let mut runs = self.runs_named(name)?;
                 runs.retain(|run| Definition::all_in(&run.manifest.recipe).contains(&entry.definition));

@@ -7,6 +7,7 @@ mod collect;
 mod completions;
 mod init;
 mod parameters;
+mod picture;
 mod plan;
 mod record;
 mod run;

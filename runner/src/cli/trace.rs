@@ -5,9 +5,9 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use wmsweep_analysis::output::{Format, Output};
-use wmsweep_analysis::{flight, save_figure};
+use wmsweep_analysis::save_figure;
 
-use super::RunArgs;
+use super::{RunArgs, picture};
 use crate::backend::Backend;
 use crate::catalog::BuiltIn;
 use wmsweep_core::error::{bad_input, refuse};
@@ -63,7 +63,7 @@ impl Args {
         let table = experiment.grid.study.trace(&cell, self.episode, &experiment.numerics, &store)?;
         if let Some(path) = &self.picture {
             let title = format!("Episode {} of {}", self.episode, experiment.grid.describe(point));
-            let saved = flight(&table, &title).and_then(|svg| save_figure(path, &svg));
+            let saved = picture::draw(&table, &title).and_then(|svg| save_figure(path, &svg));
             saved.map_err(|cause| if cause.is_bad_input() { bad_input(cause) } else { cause.into() })?;
             return Ok(writeln!(std::io::stdout(), "{}", path.display())?);
         }

@@ -32,7 +32,7 @@ pub fn standing(store: &Store, run: &Run) -> Result<Standing> {
     for gate in &gates {
         let mut reason = Some(PostHoc::Changed);
         // A gate has several entries if its grid was changed before there were results. Any of them will do.
-        for entry in in_time.iter().filter(|entry| entry.definition == *gate) {
+        for entry in in_time.iter().filter(|entry| entry.covers(gate)) {
             reason = comparer.change_since(entry)?.map(PostHoc::OtherCells);
             if reason.is_none() {
                 break;

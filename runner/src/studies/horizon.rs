@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use arrow::array::ArrayRef;
+use wmsweep_analysis::conventions::{Conventions, Curve, Role};
 use wmsweep_core::cost::CellCost;
 use wmsweep_core::schema::{Cell, Columns, Declaration, Derivation, Heading, intern};
 use wmsweep_kernels::horizon::{CurveRow, HorizonCell, HorizonGroup, HorizonOutcome};
@@ -109,8 +110,19 @@ impl Simulation for Horizon {
         &model_facts::DERIVATIONS
     }
 
-    fn headline(&self) -> &'static str {
-        "horizon"
+    fn conventions(&self) -> Conventions {
+        let error = Curve { condition: Some("step>0".into()), ..Curve::new(&["nmse"], "step") };
+        let paths = [["true_x", "est_x"], ["true_omega", "est_omega"]];
+        let paths = paths.map(|pair| Curve { one_seed: true, ..Curve::new(&pair, "step") });
+        Conventions::default()
+            .with(["horizon"], Role::Headline)
+            .with(["horizon"], Role::Censored)
+            // A horizon of 1 stands for any crossing up to the first step.
+            .with(["horizon"], Role::Floor(1.0))
+            .with(["tolerable_loss"], Role::RisesWith("horizon".into()))
+            .with(["horizon", "tolerable_loss"], Role::HigherIsBetter)
+            .with(["threshold"], Role::ReadsCurves)
+            .with_table("curves", [error].into_iter().chain(paths))
     }
 
     fn cell_tables(&self, plants: &Plants) -> Vec<(&'static str, Vec<Heading>)> {

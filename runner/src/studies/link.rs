@@ -1,6 +1,7 @@
 //! The `link` study: the link's closed forms alone, with no simulation and no seed.
 
 use anyhow::{Result, ensure};
+use wmsweep_analysis::conventions::{Conventions, Role};
 use wmsweep_core::cost::CellCost;
 use wmsweep_core::schema::{Columns, Declaration, Heading};
 use wmsweep_kernels::{Hardware, Link, Stationary, Status};
@@ -94,8 +95,8 @@ impl Simulation for LinkStudy {
         [columns::headings(STATUS), columns::headings(OUTCOME)].concat()
     }
 
-    fn headline(&self) -> &'static str {
-        "mean_age"
+    fn conventions(&self) -> Conventions {
+        Conventions::default().with(["mean_age", "delivery_rate"], Role::Headline)
     }
 
     fn cost(&self, cell: PlantCell, _: &[&'static str], _: Hardware) -> (Inputs, CellCost) {

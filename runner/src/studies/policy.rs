@@ -1,6 +1,7 @@
 //! The `policy` study: how well a behaviour does its plant's task, with no world model.
 
 use anyhow::{Result, ensure};
+use wmsweep_analysis::conventions::{Conventions, Role};
 use wmsweep_core::cost::CellCost;
 use wmsweep_core::schema::{Cell, Columns, Declaration, Heading, Stages};
 use wmsweep_kernels::policy::{PolicyCell, PolicyOutcome};
@@ -77,8 +78,10 @@ impl Simulation for PolicyStudy {
         [columns::headings(STATUS), columns::headings(OUTCOME)].concat()
     }
 
-    fn headline(&self) -> &'static str {
-        "mean_return"
+    fn conventions(&self) -> Conventions {
+        Conventions::default()
+            .with(["mean_return"], Role::Headline)
+            .with(["mean_return", "late_return"], Role::HigherIsBetter)
     }
 
     fn cost(&self, cell: PlantCell, _: &[&'static str], _: Hardware) -> (Inputs, CellCost) {

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use arrow::array::RecordBatch;
+use wmsweep_analysis::conventions::Conventions;
 use wmsweep_core::cost::CellCost;
 use wmsweep_core::error::refuse;
 use wmsweep_core::schema::{Cell, Columns, Declaration, Derivation, Heading};
@@ -68,8 +69,8 @@ pub trait Simulation: Sync {
         &[]
     }
 
-    /// The metric that the summary of a run shows.
-    fn headline(&self) -> &'static str;
+    /// What its own columns mean to an analysis. The summary of a run shows the first headline.
+    fn conventions(&self) -> Conventions;
 
     /// The stored stages that `cell` reads, and what it takes with these further tables.
     fn cost(&self, cell: PlantCell, tables: &[&'static str], hardware: Hardware) -> (Inputs, CellCost);

@@ -1,6 +1,7 @@
 //! The `uncertainty` study: does a Gaussian model know when it is wrong, and by how much?
 
 use anyhow::{Result, ensure};
+use wmsweep_analysis::conventions::{Conventions, Role};
 use wmsweep_core::cost::CellCost;
 use wmsweep_core::schema::{Cell, Columns, Declaration, Derivation, Heading};
 use wmsweep_kernels::uncertainty::{UncertaintyCell, UncertaintyOutcome, WINDOW};
@@ -108,8 +109,10 @@ impl Simulation for Uncertainty {
         &model_facts::DERIVATIONS
     }
 
-    fn headline(&self) -> &'static str {
-        "conditional_corr"
+    fn conventions(&self) -> Conventions {
+        Conventions::default()
+            .with(["conditional_corr", "conditional_auc"], Role::Headline)
+            .with(["conditional_corr", "conditional_auc", "safe_horizon", "safe_horizon_median"], Role::HigherIsBetter)
     }
 
     fn cost(&self, cell: PlantCell, _: &[&'static str], hardware: Hardware) -> (Inputs, CellCost) {

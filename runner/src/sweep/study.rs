@@ -5,18 +5,19 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use arrow::array::RecordBatch;
+use wmsweep_analysis::conventions::{Conventions, Role};
 use wmsweep_core::cost::{BatchLimits, CellCost, TrainingCost};
 use wmsweep_core::identity::Numerics;
 use wmsweep_core::machine::NodeShare;
 use wmsweep_core::placement::Device;
-use wmsweep_core::schema::{Cell, Declaration, Derivation, Heading, Param, Schema, Value};
+use wmsweep_core::schema::{Cell, Declaration, Derivation, Heading, Param, Schema, Value, intern};
 use wmsweep_core::source::GridSource;
 use wmsweep_core::store::Store;
 use wmsweep_core::study::{Evaluator, Study};
 use wmsweep_kernels::{Context, Stop};
 
 use super::evaluator::{EngineEvaluator, Setup};
-use super::rules;
+use super::{conventions, rules};
 use crate::backend::{self, Backend};
 use crate::params::{STEP_CLOCK_WITH_BURSTS, param};
 use crate::plants::Plants;
@@ -54,6 +55,11 @@ impl PlantStudy {
             study.weights = WeightsFiles::of_grid(source)?;
         }
         Ok(study)
+    }
+
+    /// What its columns mean to an analysis: its own, and those that it shares with other studies.
+    pub(super) fn all_conventions(&self) -> Conventions {
+        self.setup.simulation.conventions().and(conventions::shared(self))
     }
 
     fn new(simulation: &'static dyn Simulation, plants: Plants) -> Result<PlantStudy> {
@@ -115,7 +121,11 @@ impl Study for PlantStudy {
     }
 
     fn headline(&self) -> &'static str {
-        self.setup.simulation.headline()
+        intern(self.setup.simulation.conventions().columns(&Role::Headline).next().expect("a study has a headline"))
+    }
+
+    fn conventions(&self) -> serde_json::Value {
+        serde_json::json!(self.all_conventions())
     }
 
     fn has_models(&self) -> bool {

@@ -37,3 +37,15 @@ fn an_outcome_is_what_the_interval_says() {
     let inverse = COMPARE.replace("error", "1/error");
     assert_rows(&policies(|_| 0.1).json(&format!("{inverse} --along gap")), &json!([{"higher": 8, "outcome": "gain"}]));
 }
+
+#[test]
+fn a_report_falls_back_on_deliveries_as_compare_does() {
+    let points = [1.0, 2.0, 4.0, 8.0].map(|period| [("periodic", period, 1.0), ("age", period, 0.5)]).concat();
+    let sandbox =
+        with_table(&table("policy,period,delivery_rate,est_nmse", 6, &points, |seed, (policy, period, factor)| {
+            format!("{policy},{period},{},{}", (1.0 + seed / 1e3) / period, factor * period * (0.01 + seed / 1e4))
+        }));
+    sandbox.ok("report t.csv --by policy,period");
+    let page = String::from_utf8(sandbox.read("t.html")).unwrap();
+    assert!(page.contains("Policies at equal budget") && page.contains("at equal delivery_rate"));
+}

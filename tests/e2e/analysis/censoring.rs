@@ -31,7 +31,8 @@ fn a_gate_on_a_bound_has_a_verdict_only_if_the_bound_decides() {
     let grid = "study = 'horizon'\n[grid]\nseed = { from = 0, to = 5 }\nenv = 'pendulum'\n\
         estimator = ['hold', 'physics']\nmax_horizon = 10\nwindows = 16\nheldout_episodes = 4\n";
     let pair = |sides: &str| format!("analysis = 'compare'; metric = 'horizon'; between = 'estimator={sides}'");
-    let (up, down) = (pair("hold,physics"), pair("physics,hold"));
+    let up = pair("hold,physics");
+    let down = pair("physics,hold");
     let stats =
         |metric: &str| format!("analysis = 'stats'; metric = '{metric}'; where = 'estimator=physics'; field = 'mean'");
     let step = format!("[[step]]\nname = 'down'\n{}\n", down.replace("; ", "\n"));

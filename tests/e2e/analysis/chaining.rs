@@ -94,7 +94,8 @@ fn a_folder_offers_its_earlier_runs_and_further_tables() {
     let mean = |flags: &str| {
         sandbox.json(&format!("stats out --where period=4 --where seed=1 {flags}"))[0]["mean"].as_f64().unwrap()
     };
-    let (hold, physics) = (mean("--metric est_mse --run hold"), mean("--metric est_mse"));
+    let hold = mean("--metric est_mse --run hold");
+    let physics = mean("--metric est_mse");
     assert!(hold > physics);
     assert_eq!(mean("--metric joined_est_mse/est_mse --join hold"), hold / physics);
     // No episode escapes, so the mean over episodes is the mean over steps.

@@ -166,7 +166,8 @@ fn a_million_rows_are_summed_and_counted_like_a_few() {
     let (header, body) = few.split_once('\n').unwrap();
     let command = "stats t.csv --metric y --by a --where a<3";
     let mut expected = with_table(&few).json(command);
-    (expected[0]["not_ok"], expected[1]["missing"]) = (json!(180_000), json!(180_000));
+    expected[0]["not_ok"] = json!(180_000);
+    expected[1]["missing"] = json!(180_000);
     let many = with_table(&format!("{header}\n{}", body.repeat(60_000)));
     assert_rows(&many.json(command), &expected);
     assert_rows(&many.json(&command.replace("metric y", "metric y+0")), &expected);

@@ -33,7 +33,8 @@ fn simulate(seeds: usize, Spread(_, factor): Spread) -> Sandbox {
     for (experiment, seed) in (0..EXPERIMENTS).flat_map(|experiment| (0..seeds).map(move |seed| (experiment, seed))) {
         let quality = factor(normal());
         for x in POINTS {
-            let (one, u) = (factor(normal()), normal());
+            let one = factor(normal());
+            let u = normal();
             let v = CORRELATION * u + (1.0 - CORRELATION * CORRELATION).sqrt() * normal();
             writeln!(csv, "{experiment},{seed},{x},{},{one},{u},{v}", x.powf(EXPONENT) * quality * one).unwrap();
         }

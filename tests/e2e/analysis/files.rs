@@ -179,3 +179,13 @@ fn a_value_with_a_comma_is_quoted_in_a_list() {
     assert_rows(&rows, &json!([{"median_ratio": 3}]));
     assert_rows(&sandbox.json("stats t.csv --metric y --by none --where net=wide,\"64,64\""), &json!([{"mean": 4}]));
 }
+
+#[test]
+fn printing_many_groups_takes_hardly_more_memory_than_writing_them() {
+    let settings: Vec<u32> = (0..40_000).collect();
+    let sandbox = with_table(&super::table("k,m", 2, &settings, |_, k| format!("{k},{}", 1.0 / f64::from(k + 3))));
+    let [csv, printed] = ["csv", "table"]
+        .map(|format| sandbox.peak_megabytes(&format!("stats t.csv --metric m --by k --format {format}")));
+    // A string for each cell would take over 20 MB.
+    assert!(printed < csv + 10.0, "{printed} MB against {csv} MB");
+}

@@ -51,7 +51,8 @@ fn every_verdict_comes_with_its_margin_or_cause() {
 #[test]
 fn a_gate_changed_after_the_results_is_post_hoc() {
     let sandbox = Sandbox::new();
-    let (kept, removed) = (ratio_gate("kept", "at_least = 1"), ratio_gate("removed", "at_least = 9"));
+    let kept = ratio_gate("kept", "at_least = 1");
+    let removed = ratio_gate("removed", "at_least = 9");
     sandbox.run(&format!("{GRID}{kept}{}{removed}", ratio_gate("moved", "at_least = 3")), "out");
     sandbox.run(&format!("{GRID}{kept}{}", ratio_gate("moved", "at_least = 1.5")), "out");
     assert_rows(

@@ -6,6 +6,7 @@ mod budgets;
 mod censoring;
 mod chaining;
 mod conditions;
+mod conventions;
 mod counting;
 mod coverage;
 mod files;

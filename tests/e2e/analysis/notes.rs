@@ -1,5 +1,6 @@
 //! Notes on what an experiment did besides what was asked, each only where it bears on the answer.
 
+use super::{table, with_table};
 use crate::common::{SMALL, Sandbox, exits, project};
 
 const PHYSICS: &str = "study = \"closed-loop\"\n[grid]\nseed = [0, 1]\nestimator = \"physics\"\n";
@@ -63,4 +64,12 @@ fn a_parameter_that_changes_the_model_too_is_pointed_out() {
     assert!(!says(&sandbox, &format!("{compare} --where estimator=physics"), note));
     sandbox.run(&format!("{grid}train_wind_amp = 0"), "out");
     assert!(!says(&sandbox, compare, note));
+}
+
+#[test]
+fn a_mean_over_rows_that_repeat_one_value_needs_no_note() {
+    let sandbox = with_table(&table("k,same,other", 5, &[1.0, 2.0], |seed, k| format!("{k},{seed},{}", seed + k)));
+    let is_noted =
+        |metric: &str| sandbox.ok(&format!("stats t.csv --by none --metric {metric}")).stdout.contains("combined");
+    assert_eq!(["same", "other", "same --reduce sd"].map(is_noted), [false, true, true]);
 }

@@ -121,3 +121,81 @@ fn a_gate_never_passes_because_drones_escaped() {
     assert_eq!(verdicts[0]["cause"], "median_ratio rests on the survivors alone");
     assert!(!sandbox.ok("stats out --metric cost").stdout.contains("Cut short"));
 }
+
+#[test]
+fn a_fit_or_a_correlation_of_the_survivors_is_only_a_bound() {
+    let line = |short: u32| {
+        move |seed: f64, &period: &u32| {
+            format!("{period},{},{}", f64::from(period).powi(2) * (1.0 + seed), if period == short { 0.5 } else { 1.0 })
+        }
+    };
+    for (short, bound) in [(8, json!("lower")), (1, json!("upper")), (0, Json::Null)] {
+        let sandbox = with_table(&table("period,error,measured_fraction", 3, &[1, 2, 4, 8], line(short)));
+        let fit = "fit t.csv --y error --x period --by none";
+        assert_rows(
+            &sandbox.json(&format!("{fit} --per-seed fit.parquet")),
+            &json!([{"exponent": 2, "survivors_bound": bound}]),
+        );
+        assert_rows(&sandbox.json("stats fit.parquet --metric exponent"), &json!([{"survivors_bound": bound}]));
+        assert_rows(&sandbox.json(&format!("{fit} --survivors")), &json!([{"survivors_bound": null}]));
+
+        let unknown = json!([{"survivors_bound": bound.as_str().map(|_| "unknown")}]);
+        assert_rows(&sandbox.json("correlate t.csv --x period --y error --per-seed r.parquet"), &unknown);
+        assert_rows(&sandbox.json("stats r.parquet --metric pearson"), &unknown);
+        assert_rows(&sandbox.json("best t.csv --metric error --over period --knee --by none"), &unknown);
+    }
+}
+
+#[test]
+fn a_ratio_stays_a_bound_in_a_table_of_per_seed_values() {
+    let sandbox = models();
+    for (sides, bound) in [("sturdy,poor", json!("lower")), ("poor,sturdy", json!("upper")), ("poor,frail", Json::Null)]
+    {
+        sandbox
+            .ok(&format!("compare t.csv --by none --metric mean_dist --between net={sides} --per-seed ratio.parquet"));
+        assert_rows(
+            &sandbox.json("stats ratio.parquet --metric ln(ratio)"),
+            &json!([{"n": 8, "survivors_bound": bound}]),
+        );
+    }
+}
+
+#[test]
+fn gates_on_fits_and_correlations_do_not_rest_on_the_survivors() {
+    let fit = "analysis = 'fit'\nx = 'period'\ny = 'mean_dist'";
+    let correlate = "analysis = 'correlate'\nx = 'period'\ny = 'mean_dist'";
+    let gates = [
+        (fit, "field = 'exponent'\nat_most = 9", "NOT_EVALUABLE"),
+        (fit, "field = 'exponent'\nat_least = -9", "SUPPORTED"),
+        (fit, "field = 'r2'\nat_least = 0.01", "NOT_EVALUABLE"),
+        (fit, "field = 'points'\nat_least = 3", "SUPPORTED"),
+        (fit, "field = 'exponent'\nat_most = 9\nsurvivors = true", "SUPPORTED"),
+        (correlate, "field = 'pearson'\nat_least = 0", "NOT_EVALUABLE"),
+        (correlate, "field = 'pearson'\nat_least = 0\nsurvivors = true", "SUPPORTED"),
+    ];
+    let mut grid =
+        "study = 'closed-loop'\n[grid]\nseed = [0, 1]\nestimator = 'hold'\nper = 0.3\nperiod = [1, 2, 32]\n".to_owned();
+    for (name, (analysis, claim, _)) in gates.iter().enumerate() {
+        grid += &format!("[[gate]]\nname = '{name}'\n{analysis}\n{claim}\n");
+    }
+    let sandbox = Sandbox::new();
+    sandbox.run(&grid, "out");
+    assert_rows(&sandbox.json("verdict out"), &gates.iter().map(|gate| json!({"verdict": gate.2})).collect::<Json>());
+}
+
+#[test]
+fn ratios_are_compared_by_the_way_in_which_each_is_a_bound() {
+    // Only `a` in wind loses steps, so there the ratio of `b` to `a` is too high.
+    for (error, withheld) in [(1.0, 0), (3.0, 6)] {
+        let cells = [(0, "a", 4.0, 1.0), (0, "b", 2.0, 1.0), (1, "a", 4.0, 0.5), (1, "b", error, 1.0)];
+        let sandbox =
+            with_table(&table("wind,net,error,measured_fraction", 6, &cells, |_, (wind, net, error, share)| {
+                format!("{wind},{net},{error},{share}")
+            }));
+        sandbox.ok("compare t.csv --metric error --between net=a,b --by wind --per-seed ratio.parquet");
+        for metric in ["ratio", "1/ratio"] {
+            let compared = sandbox.json(&format!("compare ratio.parquet --metric {metric} --between wind=0,1"));
+            assert_rows(&compared, &json!([{"withheld": withheld}]));
+        }
+    }
+}

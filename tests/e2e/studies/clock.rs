@@ -68,3 +68,21 @@ fn the_command_that_continues_a_released_run_keeps_its_clock() {
     sandbox.ok(&format!("run {}", command("bursts").split_once(" run ").unwrap().1));
     assert_eq!(sandbox.table("out/results.parquet").texts("channel_clock"), ["attempt"; 4]);
 }
+
+#[test]
+fn a_released_gate_stays_registered_when_it_spells_out_what_that_release_did() {
+    let sandbox = released_folder();
+    let released = String::from_utf8(sandbox.read("bursts.toml")).unwrap();
+    for (change, is_post_hoc) in [("survivors = true", false), ("survivors = true\nnear_miss = 0.5", true)] {
+        sandbox.write("bursts.toml", format!("{released}{change}\n"));
+        sandbox.ok("run bursts.toml --out out --set channel_clock=attempt");
+        assert_eq!(sandbox.json("verdict out")[0]["post_hoc"], is_post_hoc, "{change}");
+    }
+
+    // A gate of today was registered under the rule, so lifting the rule afterwards is a choice.
+    sandbox.write("bursts.toml", &released);
+    sandbox.ok("run bursts.toml --out new");
+    sandbox.write("bursts.toml", format!("{released}survivors = true\n"));
+    sandbox.ok("run bursts.toml --out new");
+    assert_eq!(sandbox.json("verdict new")[0]["post_hoc"], true);
+}

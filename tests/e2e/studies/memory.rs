@@ -2,25 +2,11 @@
 
 use super::*;
 
-/// Runs `wmsweep`, and gives the most megabytes that it had resident when the kernel was last asked.
-fn peak_megabytes(sandbox: &Sandbox, arguments: &str) -> f64 {
-    let mut child = sandbox.command(arguments).stdout(std::process::Stdio::null()).spawn().unwrap();
-    let mut peak = None;
-    while child.try_wait().unwrap().is_none() {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap();
-        let kilobytes = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
-        peak = kilobytes.map(|text| text.trim().parse::<f64>().unwrap() * 1024e-6).or(peak);
-        std::thread::sleep(std::time::Duration::from_millis(5));
-    }
-    assert!(child.wait().unwrap().success());
-    peak.unwrap()
-}
-
 #[track_caller]
 fn assert_within_plan(sandbox: &Sandbox, settings: &str) {
     let arguments = format!("grid.toml --out out --threads 1 --log warn {settings}");
     let planned = sandbox.json(&format!("plan {arguments}"))["memory_mb"].as_f64().unwrap();
-    let peak = peak_megabytes(sandbox, &format!("run {arguments}"));
+    let peak = sandbox.peak_megabytes(&format!("run {arguments}"));
     assert!(peak <= planned, "{peak} MB, where the plan has {planned}");
 }
 

@@ -28,26 +28,26 @@ fn threshold(index: usize) -> f64 {
 /// How decisions about rows become the values of gates.
 pub trait Scoring: Sync {
     /// Counts that can be pooled over groups, in any order.
-    type Tally: Clone + Default + Send + for<'a> std::ops::AddAssign<&'a Self::Tally>;
+    type ArmCounts: Clone + Default + Send + for<'a> std::ops::AddAssign<&'a Self::ArmCounts>;
 
     /// The gates whose higher values win among thresholds of equal margin, in that order.
     const TIE_BREAKS: &'static [usize];
 
     /// A group's counts under each of `candidates` decisions. The kth keeps the rows whose levels are above k.
-    fn tally(&self, group: usize, levels: &[u8], candidates: usize) -> Vec<Self::Tally>;
+    fn tally(&self, group: usize, levels: &[u8], candidates: usize) -> Vec<Self::ArmCounts>;
 
     /// Each gate's value, or the denominator that is zero.
-    fn values(tally: &Self::Tally) -> std::result::Result<Vec<f64>, &'static str>;
+    fn values(tally: &Self::ArmCounts) -> std::result::Result<Vec<f64>, &'static str>;
 
     /// Each gate's value over all groups, when the rows that `keep` marks are kept.
     fn pooled(&self, rows: &Rows, keep: &[bool]) -> Result<Vec<f64>> {
-        let mut pooled = Self::Tally::default();
+        let mut pooled = Self::ArmCounts::default();
         self.by_group(rows, keep).iter().for_each(|tally| pooled += tally);
         Self::values(&pooled).map_err(|cause| zero_denominator(cause, "over all groups"))
     }
 
     /// Each group's counts, when the rows that `keep` marks are kept.
-    fn by_group(&self, rows: &Rows, keep: &[bool]) -> Vec<Self::Tally> {
+    fn by_group(&self, rows: &Rows, keep: &[bool]) -> Vec<Self::ArmCounts> {
         let levels: Vec<u8> = keep.iter().map(|&keep| keep.into()).collect();
         let groups = rows.groups.iter().enumerate();
         groups.flat_map(|(group, (_, rows))| self.tally(group, &levels[rows.clone()], 1)).collect()
@@ -126,7 +126,7 @@ impl Rows {
     }
 
     pub fn cross_fit<S: Scoring>(&self, scoring: &S, gates: &[Gate]) -> Result<CrossFit> {
-        let pools: Vec<_> = self.groups.iter().map(|_| Mutex::new(vec![S::Tally::default(); THRESHOLDS])).collect();
+        let pools: Vec<_> = self.groups.iter().map(|_| Mutex::new(vec![S::ArmCounts::default(); THRESHOLDS])).collect();
         let thresholds: [f64; THRESHOLDS] = std::array::from_fn(threshold);
         in_order(self.inner_splits()?.par_iter().map_init(Scratch::default, |scratch, &[a, b]| {
             let model = self.fit(&[a, b], scratch)?;
@@ -142,7 +142,7 @@ impl Rows {
 
         let folds =
             in_order(pools.into_par_iter().enumerate().map_init(Scratch::default, |scratch, (outer, pool)| {
-                let candidate = |(tally, threshold): (&S::Tally, f64)| {
+                let candidate = |(tally, threshold): (&S::ArmCounts, f64)| {
                     let values = S::values(tally)
                         .map_err(|cause| zero_denominator(cause, &format!("without {}", self.named(&[outer]))))?;
                     let margins: Vec<f64> =
@@ -174,7 +174,8 @@ impl CrossFit {
     /// All that a running system needs of a fold.
     pub fn deployed(&self, rows: &Rows, fold: usize) -> Json {
         let mut record = json!(self.folds[fold].model);
-        (record["features"], record["threshold"]) = (json!(rows.names), json!(self.folds[fold].choice().threshold));
+        record["features"] = json!(rows.names);
+        record["threshold"] = json!(self.folds[fold].choice().threshold);
         record
     }
 

@@ -76,7 +76,8 @@ impl Rows {
     /// The model of the rows outside the groups `without`, which must hold both labels. It reads no other row.
     fn fit(&self, without: &[usize], Scratch { design, column }: &mut Scratch) -> Result<Model> {
         let mut weights = self.weights(without);
-        let (rows, features) = (weights.len() as f64, self.columns.len());
+        let rows = weights.len() as f64;
+        let features = self.columns.len();
         weights.resize(weights.len().next_multiple_of(TILE), 0.0);
         design.width = features + 1;
         design.strips.resize(weights.len() / TILE * (features + 3), Strip([0.0; TILE]));
@@ -85,7 +86,8 @@ impl Rows {
                 tile[index].0 = values.map(|x| (x - shift) * factor);
             }
         };
-        let (mut mean, mut scale) = (Vec::new(), Vec::new());
+        let mut mean = Vec::new();
+        let mut scale = Vec::new();
         for (index, values) in self.columns.iter().enumerate() {
             column.clear();
             self.ranges(without).for_each(|rows| column.extend(&values[rows]));

@@ -35,7 +35,8 @@ pub fn sigmoid(score: f64) -> f64 {
     const LN_2: [f64; 2] = [0.693_147_180_369_123_8, 1.908_214_929_270_587_7e-10];
     // exp x = 2ᵏ exp r with |r| ≤ ½ ln 2, where thirteen terms of Taylor's series are enough.
     const TAYLOR: [f64; 14] = {
-        let (mut terms, mut n) = ([1.0; 14], 1);
+        let mut terms = [1.0; 14];
+        let mut n = 1;
         while n < 14 {
             terms[n] = terms[n - 1] / n as f64;
             n += 1;
@@ -56,7 +57,9 @@ pub fn sigmoid(score: f64) -> f64 {
 /// Adds the products of two strips to eight running sums.
 #[inline(always)]
 fn add_products<S: pulp::Simd>(simd: S, sums: &mut Lanes, a: &[f64; TILE], b: &Strip) {
-    let (sums, a, b) = (S::as_mut_simd_f64s(sums).0, S::as_simd_f64s(a).0, S::as_simd_f64s(&b.0).0);
+    let sums = S::as_mut_simd_f64s(sums).0;
+    let a = S::as_simd_f64s(a).0;
+    let b = S::as_simd_f64s(&b.0).0;
     let vectors = sums.len();
     for (part, sum) in sums.iter_mut().enumerate() {
         let mut products = simd.mul_f64s(a[part], b[part]);
@@ -108,8 +111,12 @@ impl Design {
         hessian: &mut [Lanes],
     ) {
         for tile in self.strips.chunks_exact(self.width + 2).step_by(stride) {
-            let (z, weight, label) = (&tile[..self.width], tile[self.width].0, tile[self.width + 1].0);
-            let (mut score, mut residual, mut curvature) = ([0.0; TILE], [0.0; TILE], [0.0; TILE]);
+            let z = &tile[..self.width];
+            let weight = tile[self.width].0;
+            let label = tile[self.width + 1].0;
+            let mut score = [0.0; TILE];
+            let mut residual = [0.0; TILE];
+            let mut curvature = [0.0; TILE];
             for (z, w) in z.iter().zip(w) {
                 for (score, z) in score.iter_mut().zip(&z.0) {
                     *score += w * z;
@@ -117,7 +124,8 @@ impl Design {
             }
             for i in 0..TILE {
                 let p = sigmoid(score[i]);
-                (residual[i], curvature[i]) = (weight[i] * (p - label[i]), weight[i] * p * (1.0 - p));
+                residual[i] = weight[i] * (p - label[i]);
+                curvature[i] = weight[i] * p * (1.0 - p);
             }
             for (sums, z) in gradient.iter_mut().zip(z) {
                 add_products(simd, sums, &residual, z);
@@ -147,7 +155,8 @@ impl Design {
     /// The minimum, or `None` if the iteration does not settle.
     pub fn solve(&self) -> Option<Vec<f64>> {
         // The first steps are rough, and a sample of the rows takes them as well as all would.
-        let (zero, is_large) = (vec![0.0; self.width], self.strips.len() >= 4 * SAMPLE * (self.width + 2));
+        let zero = vec![0.0; self.width];
+        let is_large = self.strips.len() >= 4 * SAMPLE * (self.width + 2);
         let start = is_large.then(|| self.descend(zero.clone(), SAMPLE, 0.1)).flatten();
         self.descend(start.unwrap_or(zero), 1, 1e-9)
     }
@@ -155,7 +164,8 @@ impl Design {
     /// Steps from `w` towards the minimum for every `stride`th tile, until a step is shorter than `tolerance`.
     fn descend(&self, mut w: Vec<f64>, stride: usize, tolerance: f64) -> Option<Vec<f64>> {
         let mut here = self.slope(stride, &w, true);
-        let (mut factor, mut length) = (cholesky(&here.hessian, self.width), 1.0);
+        let mut factor = cholesky(&here.hessian, self.width);
+        let mut length = 1.0;
         for _ in 0..MOST_PASSES {
             let step = solve_with(&factor, &here.gradient);
             let size = dot(&step, &step).sqrt();
@@ -171,7 +181,9 @@ impl Design {
                 if !there.hessian.is_empty() {
                     factor = cholesky(&there.hessian, self.width);
                 }
-                (w, here, length) = (next, there, 1.0);
+                w = next;
+                here = there;
+                length = 1.0;
             } else if size < 1e-7 {
                 // What is left of the gradient is rounding.
                 return Some(w);

@@ -45,7 +45,8 @@ pub fn attach(table: &Table, entries: &mut [Entry]) -> Result<()> {
         let [width, height] = entry.image_size.unwrap_or([f64::INFINITY; 2]);
         entry.boxes.iter().filter(|&&[x0, y0, x1, y1]| x0 >= width || y0 >= height || x1 < x0 || y1 < y0).count()
     };
-    let (lost, all) = (entries.iter().map(lost).sum::<usize>(), table.rows());
+    let lost = entries.iter().map(lost).sum::<usize>();
+    let all = table.rows();
     if 10 * lost > all {
         refuse!(
             "{lost} of its {all} boxes lie wholly beyond the image, or end before they start; check that image_size is \
@@ -57,7 +58,8 @@ pub fn attach(table: &Table, entries: &mut [Entry]) -> Result<()> {
 
 /// The union of `boxes`, each clipped to the image, scaled to the grid and rounded outwards.
 pub fn mask(boxes: &[[f64; 4]], image_size: Option<[f64; 2]>, grid: [usize; 2]) -> Result<Region> {
-    let (grid, mut runs) = (grid.map(|side| side as f64), Vec::new());
+    let grid = grid.map(|side| side as f64);
+    let mut runs = Vec::new();
     let image = image_size.unwrap_or(grid);
     for corners in boxes {
         // Clipping would hide that the boxes are in the pixels of a larger image.

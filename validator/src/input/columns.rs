@@ -19,7 +19,8 @@ pub fn labels(table: &Table, name: &str) -> Result<Labels> {
 
 /// A column that names groups of rows. One group under two spellings would leak from one fold into another.
 pub fn groups(table: &Table, name: &str) -> Result<Labels> {
-    let (labels, mut spellings) = (labels(table, name)?, HashMap::new());
+    let labels = labels(table, name)?;
+    let mut spellings = HashMap::new();
     for level in labels.levels().into_iter().flatten() {
         if let Some(other) = spellings.insert(level.trim().to_lowercase(), level.clone()) {
             refuse!(

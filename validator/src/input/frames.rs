@@ -93,18 +93,21 @@ pub fn read(table: &Table, image_size: Option<[f64; 2]>) -> Result<Vec<Entry>> {
     };
     let needed = |names: &[&str]| columns::labels(table, columns::required(table, names)?);
     let text = |column: &Option<Labels>, row: usize| column.as_ref()?.text(row);
-    let (ids, sources) = (Some(needed(&ID)?), full(&["source", "source_id"])?);
+    let ids = Some(needed(&ID)?);
+    let sources = full(&["source", "source_id"])?;
     let groups = Some(columns::groups(table, columns::required(table, &["group", "group_id"])?)?);
     let sequences = columns::optional(table, &["sequence", "sequence_id"])?;
     let sequences = sequences.map(|name| columns::groups(table, name)).transpose()?;
-    let (times, frames) = (full(&["timestamp", "timestamp_ns"])?, full(&["frame", "frame_id"])?);
+    let times = full(&["timestamp", "timestamp_ns"])?;
+    let frames = full(&["frame", "frame_id"])?;
     // As text, frame10 would come before frame2, and the history would be wrong.
     if times.is_none() && !frames.as_ref().is_some_and(is_numeric) {
         refuse!("it needs a column `timestamp` (finite numbers or ISO dates) or `frame` (numbers) to order the frames");
     }
     let instants = times.as_ref().map(instants).transpose()?.unwrap_or_default();
     needed(&["truth"])?;
-    let (roles, hashes) = (loose("role")?, loose("image_sha256")?);
+    let roles = loose("role")?;
+    let hashes = loose("image_sha256")?;
     let images = IMAGES.iter().map(|name| Ok((loose(name)?, loose(&format!("{name}_sha256"))?)));
     let images = images.collect::<Result<Vec<_>>>()?;
     check_arrays_are_read(table)?;

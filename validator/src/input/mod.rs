@@ -62,7 +62,8 @@ fn image<T>(
 }
 
 fn load(entry: &Entry, folder: &Path) -> Result<(Frame, Hashes)> {
-    let (place, mut hashes) = ((entry, folder), Hashes::default());
+    let place = (entry, folder);
+    let mut hashes = Hashes::default();
     let truth = image(place, 0, &mut hashes, raster::classes)?.expect("every row names its truth");
     let size @ [width, height] = truth.size;
     let segmentation = match image(place, 1, &mut hashes, |bytes| raster::softmax(bytes, size))? {
@@ -107,7 +108,8 @@ impl Dataset {
         let size = |at: usize| [self.frames[at].seen.width, self.frames[at].seen.height];
         for frames in &self.sequences {
             if let Some(at) = frames.clone().find(|&at| size(at) != size(frames.start)) {
-                let (id, first) = (&self.entries[at].id, &self.entries[frames.start].id);
+                let id = &self.entries[at].id;
+                let first = &self.entries[frames.start].id;
                 refuse!("frames `{first}` and `{id}` of one sequence differ in size; save them on one grid");
             }
         }

@@ -22,7 +22,8 @@ pub struct Plane<T> {
 impl<T> Plane<T> {
     /// The values, if the plane has the truth's size.
     pub fn sized(self, size: [usize; 2]) -> Result<Vec<T>> {
-        let ([w, h], [width, height]) = (self.size, size);
+        let [w, h] = self.size;
+        let [width, height] = size;
         if self.size != size {
             refuse!("it is {w} × {h} but the truth is {width} × {height}; save both on one grid");
         }
@@ -122,7 +123,8 @@ fn png(bytes: &[u8]) -> Result<Plane<u8>> {
     let size = check_size([reader.info().width, reader.info().height].map(|side| side as usize))?;
     let mut data = vec![0; reader.output_buffer_size().unwrap_or_default()];
     let info = reader.next_frame(&mut data).map_err(damaged)?;
-    let (bits, samples) = (info.bit_depth as usize, info.color_type.samples());
+    let bits = info.bit_depth as usize;
+    let samples = info.color_type.samples();
     if (bits, samples) == (8, 1) {
         return Ok(Plane { size, values: data });
     }
@@ -179,7 +181,9 @@ pub fn softmax(bytes: &[u8], [width, height]: [usize; 2]) -> Result<Segmentation
         ),
     };
     let pixels = width * height;
-    let (mut classes, mut confidence, mut margin) = (vec![0; pixels], vec![0.0; pixels], vec![0.0; pixels]);
+    let mut classes = vec![0; pixels];
+    let mut confidence = vec![0.0; pixels];
+    let mut margin = vec![0.0; pixels];
     for (pixel, start) in (0..height).flat_map(|y| (0..width).map(move |x| y * down + x * across)).enumerate() {
         let p: [f64; CLASSES] = std::array::from_fn(|class| array.values[start + class * next]);
         let sum: f64 = p.iter().sum();
@@ -188,7 +192,9 @@ pub fn softmax(bytes: &[u8], [width, height]: [usize; 2]) -> Result<Segmentation
         }
         let [(a, b), (c, d)] = [0, 2].map(|k| if p[k + 1] > p[k] { (k + 1, k) } else { (k, k + 1) });
         let (top, second) = if p[c] > p[a] { (c, p[a].max(p[d])) } else { (a, p[c].max(p[b])) };
-        (classes[pixel], confidence[pixel], margin[pixel]) = (top as u8, p[top], p[top] - second);
+        classes[pixel] = top as u8;
+        confidence[pixel] = p[top];
+        margin[pixel] = p[top] - second;
     }
     Ok(Segmentation { width, height, classes, confidence: Some(confidence), margin: Some(margin) })
 }

@@ -10,7 +10,7 @@ use wmsweep_analysis::wording::{count, rounded};
 
 use crate::fit::{CrossFit, Rows, THRESHOLDS};
 use crate::stages::{Benchmark, Evaluation, Prepared};
-use crate::verdict::{self, Judged, Verdict};
+use crate::verdict::{self, Decision, Judged};
 use crate::{Config, Result};
 
 const TEMPLATE: &str = include_str!("report.html");
@@ -43,7 +43,7 @@ fn side_by_side(columns: &[(&str, &[Judged])]) -> Result<Json> {
 }
 
 impl Folds<'_> {
-    fn content(&self, title: &str, verdict: Verdict, engineering: &[Judged]) -> Result<Json> {
+    fn content(&self, title: &str, verdict: Decision, engineering: &[Judged]) -> Result<Json> {
         let Self { rows, fit, gates, by_group } = self;
         let margin = |(at, judged): (usize, &Judged)| Spread {
             label: format!("gate {}", at + 1),
@@ -95,7 +95,7 @@ impl Folds<'_> {
     }
 }
 
-pub fn table(name: &str, folds: &Folds, verdict: Verdict, notes: &[String]) -> Result<String> {
+pub fn table(name: &str, folds: &Folds, verdict: Decision, notes: &[String]) -> Result<String> {
     let mut content = folds.content(name, verdict, &[])?;
     content["notes"] = json!(notes);
     Ok(Report::render(name, TEMPLATE, &content))
@@ -106,7 +106,8 @@ pub fn scenes(prepared: &Prepared, evaluation: &Evaluation, benchmark: &Benchmar
     let Evaluation { fit, arms, group_values, ablations, tagged } = evaluation;
     let folds = Folds { rows: &prepared.rows, fit, gates: evaluation.gates(), by_group: group_values };
     let mut content = folds.content(title, benchmark.verdict, &benchmark.gates)?;
-    let (components, frames) = (count(fit.p.len(), "component"), count(prepared.data.frames.len(), "frame"));
+    let components = count(fit.p.len(), "component");
+    let frames = count(prepared.data.frames.len(), "frame");
     content["size"] = format!("{components} in {frames} of {}", count(fit.folds.len(), "group")).into();
     let tags = format!(
         "Stable, confident components hold {:.0}% of the area of the false components kept, in {}; a near miss needs \
@@ -120,6 +121,7 @@ pub fn scenes(prepared: &Prepared, evaluation: &Evaluation, benchmark: &Benchmar
     content["arms"] = side_by_side(&arms.iter().map(|arm| (arm.name, &arm.gates[..])).collect::<Vec<_>>())?;
     content["ablations"] =
         side_by_side(&ablations.iter().map(|(block, gates)| (*block, &gates[..])).collect::<Vec<_>>())?;
-    (content["pictures"], content["legend"]) = (picture::examples(prepared, fit), picture::legend());
+    content["pictures"] = picture::examples(prepared, fit);
+    content["legend"] = picture::legend();
     Ok(Report::render(title, TEMPLATE, &content))
 }

@@ -51,7 +51,8 @@ pub fn examples(prepared: &Prepared, fit: &CrossFit) -> Json {
         ("Middle of the first group", Some(prepared.data.groups[0].end / 2)),
     ];
     let example = |(title, at): (&str, Option<usize>)| {
-        let (frame, keep) = (&prepared.data.frames[at?], &fit.keep[prepared.rows_of(at?)]);
+        let frame = &prepared.data.frames[at?];
+        let keep = &fit.keep[prepared.rows_of(at?)];
         let images =
             [frame.seen.select(|_| true), frame.seen.select(|place| keep[place])].map(|kept| draw(frame, kept));
         Some(json!({ "title": title, "id": prepared.data.entries[at?].id, "images": images }))

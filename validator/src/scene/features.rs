@@ -62,12 +62,17 @@ struct Sums {
 impl History {
     /// The features of each of the frame's components. The frame then becomes part of the history.
     pub fn advance(&mut self, seen: &Observation) -> Vec<Features> {
-        let (width, height) = (seen.width as f64, seen.height as f64);
-        let (diagonal, flag) = ((width * width + height * height).sqrt(), |flag: bool| f64::from(u8::from(flag)));
+        let width = seen.width as f64;
+        let height = seen.height as f64;
+        let diagonal = (width * width + height * height).sqrt();
+        let flag = |flag: bool| f64::from(u8::from(flag));
         let sums = [0, 1].map(|class| self.sums(seen, class));
         let features = seen.components.iter().map(|component| {
-            let (shape, sums) = (component.shape, &sums[component.class][component.index]);
-            let (w, h, area) = (f64::from(shape.x1 - shape.x0), f64::from(shape.y1 - shape.y0), shape.area as f64);
+            let shape = component.shape;
+            let sums = &sums[component.class][component.index];
+            let w = f64::from(shape.x1 - shape.x0);
+            let h = f64::from(shape.y1 - shape.y0);
+            let area = shape.area as f64;
             // The present frame is a touch, in the lowest bit; a change is two neighbouring bits that differ.
             let course = sums.touches << 1 | 1;
             let changes = (course ^ course >> 1) & ((1 << self.0.len().min(3)) - 1);
@@ -104,7 +109,9 @@ impl History {
 
     fn sums(&self, seen: &Observation, class: usize) -> Vec<Sums> {
         let mask = &seen.raw[class];
-        let (left, right, top) = (seen.width / 4, (3 * seen.width).div_ceil(4), 35 * seen.height / 100);
+        let left = seen.width / 4;
+        let right = (3 * seen.width).div_ceil(4);
+        let top = 35 * seen.height / 100;
         let mut all = vec![Sums::default(); mask.shapes.len()];
         for (label, run) in mask.runs() {
             let sums = &mut all[label];
@@ -113,7 +120,8 @@ impl History {
             sums.in_corridor |= usize::from(run.y) >= top && usize::from(run.x0) < right && usize::from(run.x1) > left;
         }
         for (label, _, iou) in self.0.front().map(|previous| mask.ious(&previous[class])).unwrap_or_default() {
-            (all[label].previous_iou, all[label].touches) = (all[label].previous_iou.max(iou), 1);
+            all[label].previous_iou = all[label].previous_iou.max(iou);
+            all[label].touches = 1;
         }
         for (age, past) in self.0.iter().enumerate().skip(1) {
             let areas = mask.areas_within(&past[class].region);
@@ -139,7 +147,8 @@ mod tests {
     fn geometry_and_the_detector() {
         // 8 × 6: the upper rows are y < 3, and the corridor is 2 ≤ x < 6 with y ≥ 2.
         let found = last(&["00000011 00000001 00000000 #0000000 #0022200 00020000"]);
-        let (gap, ln) = (26f64.sqrt() / 10.0, libm::log);
+        let gap = 26f64.sqrt() / 10.0;
+        let ln = libm::log;
         #[rustfmt::skip]
         let expected = [
             [0., ln(4.), 2. / 8., 2. / 6., 0., 20. / 3. / 8., 1. / 3. / 6., 1., 0., 0., 1., 0., 1., 0., 1., 1., 0., gap, 0., 0., 0.],
@@ -168,7 +177,8 @@ mod tests {
 
     #[test]
     fn medians_of_odd_and_even_counts() {
-        let (confidence, margin) = (vec![0.9, 0.25, 0.5, 0.75, 0.0, 0.1, 0.7, 0.3], vec![0.125; 8]);
+        let confidence = vec![0.9, 0.25, 0.5, 0.75, 0.0, 0.1, 0.7, 0.3];
+        let margin = vec![0.125; 8];
         let classes = vec![1, 1, 1, 1, 0, 2, 2, 2];
         let seen = Segmentation { width: 8, height: 1, classes, confidence: Some(confidence), margin: Some(margin) };
         let found = History::default().advance(&Observation::new(&seen, Region::default()));

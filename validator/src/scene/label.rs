@@ -20,7 +20,8 @@ impl Sets {
 
     /// Joins two members' sets, and returns the names of the set that stays and the one that goes, if they differ.
     pub fn join(&mut self, a: usize, b: usize) -> Option<(usize, usize)> {
-        let (a, b) = (self.find(a), self.find(b));
+        let a = self.find(a);
+        let b = self.find(b);
         self.0[a.max(b)] = a.min(b);
         (a != b).then_some((a.min(b), a.max(b)))
     }
@@ -68,7 +69,9 @@ fn neighbours(upper: &[Run], lower: &[Run], rows: u16, mut meet: impl FnMut(usiz
 impl Labelled {
     pub fn new(region: Region) -> Self {
         let runs = region.runs();
-        let (mut sets, mut labels, mut shapes) = (Sets::new(runs.len()), vec![0; runs.len()], Vec::new());
+        let mut sets = Sets::new(runs.len());
+        let mut labels = vec![0; runs.len()];
+        let mut shapes = Vec::new();
         neighbours(runs, runs, 1, |a, b| _ = sets.join(a, b));
         for (index, run) in runs.iter().enumerate() {
             let first = sets.find(index);
@@ -78,7 +81,9 @@ impl Labelled {
             }
             labels[index] = labels[first];
             let shape = &mut shapes[labels[index] as usize];
-            (shape.x0, shape.x1, shape.y1) = (shape.x0.min(run.x0), shape.x1.max(run.x1), run.y + 1);
+            shape.x0 = shape.x0.min(run.x0);
+            shape.x1 = shape.x1.max(run.x1);
+            shape.y1 = run.y + 1;
             shape.area += run.area();
         }
         Self { region, labels, shapes }
@@ -107,7 +112,8 @@ impl Labelled {
         self.region.overlaps(&other.region, |a, b, shared| pieces.push(((self.labels[a], other.labels[b]), shared)));
         pieces.sort_unstable_by_key(|&(pair, _)| pair);
         let iou = |pieces: &[((u32, u32), Run)]| {
-            let (a, b) = (pieces[0].0.0 as usize, pieces[0].0.1 as usize);
+            let a = pieces[0].0.0 as usize;
+            let b = pieces[0].0.1 as usize;
             let shared: u64 = pieces.iter().map(|(_, run)| run.area()).sum();
             (a, b, shared as f64 / (self.shapes[a].area + other.shapes[b].area - shared) as f64)
         };
@@ -116,7 +122,8 @@ impl Labelled {
 
     /// Each component here and each of `other` that would fuse in the union of the two regions.
     pub fn adjacent(&self, other: &Self) -> Vec<(usize, usize)> {
-        let (mut pairs, [here, there]) = (Vec::new(), [self, other].map(|side| side.region.runs()));
+        let mut pairs = Vec::new();
+        let [here, there] = [self, other].map(|side| side.region.runs());
         let mut add = |a: usize, b: usize| pairs.push((self.labels[a] as usize, other.labels[b] as usize));
         neighbours(here, there, 0, &mut add);
         neighbours(here, there, 1, &mut add);
@@ -137,7 +144,8 @@ mod tests {
         assert!(cases.len() >= 20);
         for rows in cases {
             // `.` is background, and the components are `A`, `B` and so on through ASCII.
-            let (expected, width) = (rows.concat().into_bytes(), rows[0].len());
+            let expected = rows.concat().into_bytes();
+            let width = rows[0].len();
             let mask: Vec<u8> = expected.iter().map(|&pixel| u8::from(pixel != b'.')).collect();
             let mut found = vec![b'.'; mask.len()];
             for (label, run) in Labelled::new(Region::of_class(&mask, width, 1)).runs() {

@@ -80,7 +80,8 @@ impl Observation {
     fn new(segmentation: &Segmentation, detector: Region) -> Self {
         let Segmentation { width, height, ref classes, ref confidence, ref margin } = *segmentation;
         let raw = [1, 2].map(|class| Labelled::new(Region::of_class(classes, width, class).minus(&detector)));
-        let (detected, mut components) = (Labelled::new(detector), Vec::new());
+        let detected = Labelled::new(detector);
+        let mut components = Vec::new();
         for (class, mask) in raw.iter().enumerate() {
             let [confidence, margin] = [confidence, margin].map(|plane| medians(mask, plane.as_ref(), width));
             components.extend(mask.shapes.iter().enumerate().map(|(index, &shape)| Component {
@@ -133,7 +134,8 @@ impl Frame {
     /// A frame from pictures of digits, with spaces between rows. `#` in `seen` is a detected pixel.
     #[cfg(test)]
     pub fn drawn(seen: &str, truth: &str, confidence: Option<f64>) -> Self {
-        let (width, height) = (seen.split_whitespace().next().unwrap().len(), seen.split_whitespace().count());
+        let width = seen.split_whitespace().next().unwrap().len();
+        let height = seen.split_whitespace().count();
         let pixels = |picture: &str| picture.bytes().filter(|&byte| byte > b' ').map(|byte| byte ^ b'0').collect();
         let classes: Vec<u8> = pixels(seen);
         let detector = Region::of_class(&classes, width, b'#' ^ b'0');

@@ -62,7 +62,8 @@ impl Region {
 
     /// Calls `meet` with the indices of each two runs that share pixels, and with those pixels, in raster order.
     pub fn overlaps(&self, other: &Self, mut meet: impl FnMut(usize, usize, Run)) {
-        let (mut i, mut j) = (0, 0);
+        let mut i = 0;
+        let mut j = 0;
         while let (Some(a), Some(b)) = (self.0.get(i), other.0.get(j)) {
             if a.y == b.y && a.x0 < b.x1 && b.x0 < a.x1 {
                 meet(i, j, Run { y: a.y, x0: a.x0.max(b.x0), x1: a.x1.min(b.x1) });
@@ -82,7 +83,8 @@ impl Region {
     }
 
     pub fn minus(&self, other: &Self) -> Self {
-        let (mut rests, mut pieces) = (self.0.clone(), Vec::new());
+        let mut rests = self.0.clone();
+        let mut pieces = Vec::new();
         self.overlaps(other, |index, _, shared| {
             pieces.push(Run { x1: shared.x0, ..rests[index] });
             rests[index].x0 = shared.x1;
@@ -104,12 +106,14 @@ mod tests {
     fn set_operations_agree_with_pixels() {
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..300 {
-            let (width, height) = (random.usize(1..14), random.usize(1..6));
+            let width = random.usize(1..14);
+            let height = random.usize(1..6);
             let [a, b] = [(); 2].map(|()| (0..width * height).map(|_| random.u8(0..2)).collect::<Vec<_>>());
             let region = |keep: fn(u8, u8) -> u8| {
                 Region::of_class(&a.iter().zip(&b).map(|(&a, &b)| keep(a, b)).collect::<Vec<_>>(), width, 1)
             };
-            let (first, second) = (region(|a, _| a), region(|_, b| b));
+            let first = region(|a, _| a);
+            let second = region(|_, b| b);
             assert_eq!(first.area(), a.iter().map(|&pixel| u64::from(pixel)).sum::<u64>());
             assert_eq!(first.union(&second), region(|a, b| a | b));
             assert_eq!(first.intersection(&second), region(|a, b| a & b));

@@ -9,7 +9,9 @@ const SHORTEST_RUN: usize = 3;
 /// row of its track.
 pub fn stable_high_confidence(sequence: &[Frame]) -> Vec<bool> {
     // Each false component belongs to a streak, which it takes over from its track's last member if that was false.
-    let (mut lengths, mut streaks, mut last_start) = (Vec::new(), Vec::<Option<usize>>::new(), 0);
+    let mut lengths = Vec::new();
+    let mut streaks = Vec::<Option<usize>>::new();
+    let mut last_start = 0;
     for (at, frame) in sequence.iter().enumerate() {
         let links = at.checked_sub(1).map(|before| links(&sequence[before], frame));
         let start = streaks.len();
@@ -32,15 +34,19 @@ pub fn stable_high_confidence(sequence: &[Frame]) -> Vec<bool> {
 
 /// For each component of `now`, the one of `before` whose track it continues: one to one, greedily by overlap.
 fn links(before: &Frame, now: &Frame) -> Vec<Option<usize>> {
-    let (before, now) = (&before.seen, &now.seen);
-    let (mut links, mut taken) = (vec![None; now.components.len()], vec![false; before.components.len()]);
+    let before = &before.seen;
+    let now = &now.seen;
+    let mut links = vec![None; now.components.len()];
+    let mut taken = vec![false; before.components.len()];
     for class in 0..2 {
         let mut pairs = before.raw[class].ious(&now.raw[class]);
         pairs.sort_by(|a, b| b.2.total_cmp(&a.2));
         for (earlier, later, iou) in pairs {
-            let (earlier, later) = (before.place(class, earlier), now.place(class, later));
+            let earlier = before.place(class, earlier);
+            let later = now.place(class, later);
             if iou >= LEAST_IOU && !taken[earlier] && links[later].is_none() {
-                (links[later], taken[earlier]) = (Some(earlier), true);
+                links[later] = Some(earlier);
+                taken[earlier] = true;
             }
         }
     }
@@ -59,7 +65,9 @@ mod tests {
 
     #[test]
     fn three_false_members_in_a_row() {
-        let (wrong, right, unsure) = (("1", "0", 0.65), ("1", "1", 0.9), ("1", "0", 0.64));
+        let wrong = ("1", "0", 0.65);
+        let right = ("1", "1", 0.9);
+        let unsure = ("1", "0", 0.64);
         assert_eq!(tags(&[wrong, wrong, right, wrong, unsure, wrong]), "---T-T");
         assert_eq!(tags(&[wrong, wrong, ("0", "0", 0.9), wrong]), "---");
     }

@@ -20,7 +20,8 @@ pub fn kept(so_far: &[Frame]) -> [[Region; 2]; 4] {
         component.confidence.is_some_and(|median| median < CONFIDENT)
             && (component.shape.area <= LARGEST_SMALL || is_high_up)
     };
-    let (raw, either) = (seen.select(|_| true), lately(&[0, 1]));
+    let raw = seen.select(|_| true);
+    let either = lately(&[0, 1]);
     let repeated = raw.each_ref().map(|mask| mask.intersection(&either));
     let confident = seen.select(|place| seen.components[place].confidence.is_some_and(|median| median >= CONFIDENT));
     let [boundary, obstacle] = seen.select(|place| !doubtful(place));

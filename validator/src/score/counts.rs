@@ -31,7 +31,9 @@ impl Counts {
     pub fn new(Frame { seen, truth }: &Frame, kept: &[Region; 2]) -> Self {
         let merged = Labelled::new(kept[0].union(&kept[1]));
         let confusion = |(found, truth): (&Region, &Region)| {
-            let (both, found, truth) = (found.intersection(truth).area(), found.area(), truth.area());
+            let both = found.intersection(truth).area();
+            let found = found.area();
+            let truth = truth.area();
             [both, found - both, truth - both, seen.pixels() + both - found - truth]
         };
         let pairs = [
@@ -43,8 +45,10 @@ impl Counts {
         ];
         let untouched =
             |a: &Labelled, b: &Labelled| a.areas_within(&b.region).iter().filter(|&&area| area == 0).count();
-        let (components, hazards) = (merged.shapes.len(), truth.merged.shapes.len());
-        let (wrong, missed) = (untouched(&merged, &truth.merged), untouched(&truth.merged, &merged));
+        let components = merged.shapes.len();
+        let hazards = truth.merged.shapes.len();
+        let wrong = untouched(&merged, &truth.merged);
+        let missed = untouched(&truth.merged, &merged);
         let mut counts = Self::default();
         counts.0[..20].copy_from_slice(pairs.map(confusion).as_flattened());
         counts.0[20..].copy_from_slice(&[1, components, wrong, hazards, hazards - missed].map(|count| count as u64));

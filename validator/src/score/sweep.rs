@@ -76,7 +76,8 @@ mod tests {
             };
             let frame = Frame::drawn(&picture(b"0003#1122"), &picture(b"0000000000003312"), None);
             let levels: Vec<u8> = frame.seen.components.iter().map(|_| random.u8(0..5)).collect();
-            let (mut changes, mut sum) = ([Kept::default(); 5], Kept::default());
+            let mut changes = [Kept::default(); 5];
+            let mut sum = Kept::default();
             Graph::new(&frame).add_changes(&levels, &mut changes);
             for level in (0..5).rev() {
                 sum += &changes[usize::from(level)];

@@ -24,13 +24,13 @@ pub fn published() -> Vec<Gate> {
 
 /// An arm's counts beside those of the raw masks, over some groups.
 #[derive(Clone, Debug, Default)]
-pub struct Tally {
+pub struct ArmCounts {
     kept: Kept,
     raw: Counts,
     worst_retention: Option<f64>,
 }
 
-impl Tally {
+impl ArmCounts {
     /// The tally of one group.
     pub fn new(kept: Kept, raw: Counts) -> Self {
         Self { kept, raw, worst_retention: Some(kept.tp as f64 / raw.kept().tp as f64) }
@@ -38,7 +38,8 @@ impl Tally {
 
     /// The gates' values, with NaN for 0/0.
     pub fn ratios(&self) -> Vec<f64> {
-        let (kept, raw) = (self.kept, self.raw.kept());
+        let kept = self.kept;
+        let raw = self.raw.kept();
         let [frames, pixels, hazard, hazards] = self.raw.extent().map(|count| count as i64);
         // One division each, so that a value that is exactly at its limit is not rounded past it.
         let ratio = |a: i64, b: i64| a as f64 / b as f64;
@@ -56,7 +57,7 @@ impl Tally {
     }
 }
 
-impl AddAssign<&Tally> for Tally {
+impl AddAssign<&ArmCounts> for ArmCounts {
     fn add_assign(&mut self, other: &Self) {
         self.kept += &other.kept;
         self.raw += &other.raw;
@@ -72,12 +73,13 @@ pub struct Utility {
 }
 
 impl Scoring for Utility {
-    type Tally = Tally;
+    type ArmCounts = ArmCounts;
 
     const TIE_BREAKS: &'static [usize] = &[2, 0];
 
-    fn tally(&self, group: usize, mut levels: &[u8], candidates: usize) -> Vec<Tally> {
-        let ((frames, raw), mut counts) = (&self.groups[group], vec![Kept::default(); candidates + 1]);
+    fn tally(&self, group: usize, mut levels: &[u8], candidates: usize) -> Vec<ArmCounts> {
+        let (frames, raw) = &self.groups[group];
+        let mut counts = vec![Kept::default(); candidates + 1];
         for graph in &self.graphs[frames.clone()] {
             let own = levels.split_off(..graph.components()).expect("each component has a level");
             graph.add_changes(own, &mut counts);
@@ -86,10 +88,10 @@ impl Scoring for Utility {
             let higher = counts[level + 1];
             counts[level] += &higher;
         }
-        counts[1..].iter().map(|&kept| Tally::new(kept, *raw)).collect()
+        counts[1..].iter().map(|&kept| ArmCounts::new(kept, *raw)).collect()
     }
 
-    fn values(tally: &Tally) -> Result<Vec<f64>, &'static str> {
+    fn values(tally: &ArmCounts) -> Result<Vec<f64>, &'static str> {
         match tally.raw.kept() {
             Kept { fp: 0, .. } => Err("the raw masks have no false pixel"),
             Kept { class_tp: [0, _], .. } => Err("the raw masks have no true boundary pixel"),
@@ -109,7 +111,7 @@ mod tests {
         let tally = |seen, truth, kept: &[usize]| {
             let frame = Frame::drawn(seen, truth, None);
             let counts = |keep: &dyn Fn(usize) -> bool| Counts::new(&frame, &frame.seen.select(keep));
-            Tally::new(counts(&|place| kept.contains(&place)).kept(), counts(&|_| true))
+            ArmCounts::new(counts(&|place| kept.contains(&place)).kept(), counts(&|_| true))
         };
         // Kept: a boundary with 2 true pixels and 1 false, and a false boundary and obstacle that fuse.
         // Dropped: a true obstacle pixel, and 2 false ones. One hazard is unseen, and 2 hazard pixels are detected.

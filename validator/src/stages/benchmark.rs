@@ -12,7 +12,7 @@ use super::{Evaluation, Prepared};
 use crate::input::columns;
 use crate::scene::History;
 use crate::store::{Bundle, Content};
-use crate::verdict::{Gate, Judged, Verdict};
+use crate::verdict::{Decision, Gate, Judged};
 use crate::{Config, Error, Result};
 
 pub const RECORD: &str = "benchmark/report.json";
@@ -27,14 +27,18 @@ pub struct Timings(Vec<[f64; 3]>);
 impl Timings {
     /// Runs the filter as a system would: frame by frame, on one thread, with each frame's own fold.
     pub fn measure(prepared: &Prepared, Evaluation { fit, .. }: &Evaluation) -> Result<Self> {
-        let (data, mut timings, mut painted) = (&prepared.data, Vec::new(), Vec::new());
+        let data = &prepared.data;
+        let mut timings = Vec::new();
+        let mut painted = Vec::new();
         for (pass, frames) in
             (0..WARM_UPS + PASSES).flat_map(|pass| data.sequences.iter().map(move |frames| (pass, frames)))
         {
             let fold = &fit.folds[data.groups.partition_point(|group| group.end <= frames.start)];
-            let (mut history, threshold) = (History::default(), fold.choice().threshold);
+            let mut history = History::default();
+            let threshold = fold.choice().threshold;
             for at in frames.clone() {
-                let (seen, start) = (&data.frames[at].seen, Instant::now());
+                let seen = &data.frames[at].seen;
+                let start = Instant::now();
                 let features = black_box(history.advance(seen));
                 let described = Instant::now();
                 let p: Vec<f64> = features.iter().map(|x| fold.model.probability(|k| x[k])).collect();
@@ -89,7 +93,7 @@ fn state_bytes(pixels: u64, components: u64) -> u64 {
 
 pub struct Benchmark {
     pub gates: Vec<Judged>,
-    pub verdict: Verdict,
+    pub verdict: Decision,
     pub bundle: Bundle,
 }
 
@@ -100,7 +104,9 @@ impl Benchmark {
         config: &Config,
         Timings(steps): &Timings,
     ) -> Result<Self> {
-        let (data, fit, limits) = (&prepared.data, &evaluation.fit, &config.engineering);
+        let data = &prepared.data;
+        let fit = &evaluation.fit;
+        let limits = &config.engineering;
         let mut totals: Vec<f64> = steps.iter().map(|steps| steps.iter().sum()).collect();
         let (all, frames): (Vec<usize>, _) = ((0..steps.len()).collect(), data.frames.len());
         let mut table = Builder::new(&all);
@@ -123,7 +129,7 @@ impl Benchmark {
             Gate::at_most("model_bytes", limits.model_bytes as f64, &[]).judge(model.unwrap_or(0) as f64),
             Gate::at_most("state_bytes", state_limit as f64, &[]).judge(state_bytes(pixels, most) as f64),
         ];
-        let verdict = Verdict::of(evaluation.gates(), &gates, evaluation.tagged, config.near_miss);
+        let verdict = Decision::of(evaluation.gates(), &gates, evaluation.tagged, config.near_miss);
         let summary = json!({
             "verdict": verdict.word(),
             "utility_gates": evaluation.gates(),

@@ -12,7 +12,7 @@ use crate::scene::BLOCKS;
 use crate::score::comparators;
 use crate::score::counts::Counts;
 use crate::score::sweep::Graph;
-use crate::score::utility::{Tally, Utility};
+use crate::score::utility::{ArmCounts, Utility};
 use crate::store::{Bundle, Content};
 use crate::verdict::{Judged, NearMiss, judge};
 use crate::{Config, Error, Result};
@@ -45,7 +45,8 @@ fn total<'a>(counts: impl IntoIterator<Item = &'a Counts>) -> Counts {
 
 fn tagged(prepared: &Prepared, fit: &CrossFit) -> NearMiss {
     let wrong = || (0..fit.keep.len()).filter(|&row| fit.keep[row] && !prepared.rows.labels[row]);
-    let (tagged, area) = (|| wrong().filter(|&row| prepared.tagged[row]), |row| prepared.component(row).shape.area);
+    let tagged = || wrong().filter(|&row| prepared.tagged[row]);
+    let area = |row| prepared.component(row).shape.area;
     NearMiss {
         tagged_share: tagged().map(area).sum::<u64>() as f64 / wrong().map(area).sum::<u64>().max(1) as f64,
         tagged_groups: tagged().map(|row| fit.fold_of[row]).collect::<BTreeSet<_>>().len(),
@@ -84,8 +85,9 @@ impl Evaluation {
             Counts::new(frame, &frame.seen.select(|place| keep[place]))
         });
         let arm = |(name, by_frame): (&'static str, Vec<Counts>)| {
-            let (by_group, mut pooled) = (by_group(&by_frame), Tally::default());
-            by_group.iter().zip(&raw).for_each(|(counts, &raw)| pooled += &Tally::new(counts.kept(), raw));
+            let by_group = by_group(&by_frame);
+            let mut pooled = ArmCounts::default();
+            by_group.iter().zip(&raw).for_each(|(counts, &raw)| pooled += &ArmCounts::new(counts.kept(), raw));
             Arm { name, by_frame, by_group, gates: judge(&config.gates, &pooled.ratios()) }
         };
         let arms = [("learned", learned.collect())].into_iter().chain(comparators::NAMES.into_iter().zip(fixed));
@@ -99,7 +101,7 @@ impl Evaluation {
         };
         Ok(Self {
             arms: arms.map(arm).collect(),
-            group_values: utility.by_group(rows, &fit.keep).iter().map(Tally::ratios).collect(),
+            group_values: utility.by_group(rows, &fit.keep).iter().map(ArmCounts::ratios).collect(),
             ablations: BLOCKS.into_par_iter().map(ablation).collect::<Result<_>>()?,
             tagged: tagged(prepared, &fit),
             fit,
@@ -111,7 +113,8 @@ impl Evaluation {
     }
 
     pub fn bundle(&self, prepared: &Prepared, config: &Config) -> Result<Bundle> {
-        let (Prepared { data, rows, .. }, fit) = (prepared, &self.fit);
+        let Prepared { data, rows, .. } = prepared;
+        let fit = &self.fit;
         let all: Vec<usize> = (0..fit.p.len()).collect();
         let mut predictions = Builder::new(&all);
         predictions.text("component_id", |&row| Some(prepared.component_id(row)));

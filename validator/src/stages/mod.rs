@@ -16,7 +16,7 @@ use wmsweep_analysis::output::Output;
 
 use crate::error::refuse;
 use crate::store::{self, Bundle, Content, Stored};
-use crate::verdict::{self, Judged, Verdict};
+use crate::verdict::{self, Decision, Judged};
 use crate::{Config, Result, report};
 
 const VALIDATION: &str = "validation.json";
@@ -50,7 +50,7 @@ pub struct Summary {
 }
 
 impl Summary {
-    pub(crate) fn of(verdict: Verdict, gates: &[Judged]) -> Result<Self> {
+    pub(crate) fn of(verdict: Decision, gates: &[Judged]) -> Result<Self> {
         let record = json!({ "verdict": verdict.word(), "meaning": verdict.meaning(), "gates": gates });
         Ok(Self { record, gates: Some(verdict::table(gates)?) })
     }
@@ -145,8 +145,8 @@ impl Stage {
             _ => {
                 let page = report::scenes(&prepared, &evaluation, &benchmark, config)?;
                 certify(out, &stored, benchmark.verdict, page)?;
-                (summary.record["validation"], summary.record["report"]) =
-                    (json!("VALID"), json!(out.join(PAGE).to_string_lossy()));
+                summary.record["validation"] = json!("VALID");
+                summary.record["report"] = json!(out.join(PAGE).to_string_lossy());
             }
         }
         Ok(summary)
@@ -161,7 +161,7 @@ fn receipt(Bundle { summary: mut record, .. }: Bundle) -> Summary {
 }
 
 /// Records that the stages are valid, or confirms an earlier such record.
-fn certify(out: &Path, stored: &[Stored], verdict: Verdict, page: String) -> Result<()> {
+fn certify(out: &Path, stored: &[Stored], verdict: Decision, page: String) -> Result<()> {
     let hashes = RECORDS.iter().zip(stored).map(|((_, record), stored)| (*record, stored.record["sha256"].clone()));
     let checks = [
         "every stored file matches its hash",

@@ -36,7 +36,9 @@ impl Prepared {
                 frames.iter().scan(History::default(), |history, frame| Some(history.advance(&frame.seen))).flatten()
             })
             .collect();
-        let (mut starts, mut frame_of, mut labels) = (vec![0], Vec::new(), Vec::new());
+        let mut starts = vec![0];
+        let mut frame_of = Vec::new();
+        let mut labels = Vec::new();
         for (at, frame) in data.frames.iter().enumerate() {
             labels.extend((0..frame.seen.components.len()).map(|place| frame.target(place)));
             frame_of.resize(labels.len(), at);
@@ -77,7 +79,8 @@ impl Prepared {
     pub fn bundle(&self, config: &Config) -> Result<Bundle> {
         let Self { data, rows, .. } = self;
         let all: Vec<usize> = (0..self.frame_of.len()).collect();
-        let (mut table, entry) = (Builder::new(&all), |row: usize| &data.entries[self.frame_of[row]]);
+        let mut table = Builder::new(&all);
+        let entry = |row: usize| &data.entries[self.frame_of[row]];
         table.text("component_id", |&row| Some(self.component_id(row))).text("id", |&row| Some(entry(row).id.clone()));
         table.text("group", |&row| Some(entry(row).group.clone()));
         table.text("class", |&row| Some(CLASSES[self.component(row).class].into()));

@@ -35,7 +35,8 @@ pub fn tables(stored: &Table, batch: &RecordBatch) -> Result<Option<String>> {
         let row = if array.data_type().is_numeric() {
             stored.numbers(name)?.iter().zip(fresh.numbers(name)?.iter()).position(|(&a, &b)| !close(a, b))
         } else {
-            let (a, b) = (stored.labels(name)?, fresh.labels(name)?);
+            let a = stored.labels(name)?;
+            let b = fresh.labels(name)?;
             (0..fresh.rows()).find(|&row| a.text(row) != b.text(row))
         };
         if let Some(row) = row {

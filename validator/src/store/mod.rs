@@ -29,7 +29,8 @@ fn json_bytes(mut value: Json) -> Vec<u8> {
 }
 
 fn stamped(mut record: Json) -> Json {
-    (record["format"], record["protocol"]) = (FORMAT.into(), PROTOCOL.into());
+    record["format"] = FORMAT.into();
+    record["protocol"] = PROTOCOL.into();
     record
 }
 

@@ -54,7 +54,8 @@ pub struct Scenes {
 
 /// A .npy file of 16-bit floats.
 fn encode_npy(values: &[f32], width: usize) -> std::io::Result<Vec<u8>> {
-    let (kind, mut bytes) = (npyz::DType::Plain("<f2".parse().map_err(std::io::Error::other)?), Vec::new());
+    let kind = npyz::DType::Plain("<f2".parse().map_err(std::io::Error::other)?);
+    let mut bytes = Vec::new();
     let shape = [values.len() / width, width].map(|length| length as u64);
     npyz::WriteOptions::new_header_only().dtype(kind).shape(&shape).writer(&mut bytes).write_header_only()?;
     bytes.extend(values.iter().flat_map(|&value| half::f16::from_f32(value).to_le_bytes()));
@@ -103,12 +104,15 @@ impl Scenes {
 
     /// Saves one recording's images, and returns its lines of the two tables.
     fn record(&self, folder: &Path, group: usize, seed: u64) -> std::io::Result<(String, String)> {
-        let (name, role) = (format!("synthetic{group:03}"), ["street", "indoor"][group % 2]);
+        let name = format!("synthetic{group:03}");
+        let role = ["street", "indoor"][group % 2];
         let mut world = World::new(self.scenario, [self.width, self.height], seed);
-        let (mut frames, mut boxes) = (String::new(), String::new());
+        let mut frames = String::new();
+        let mut boxes = String::new();
         std::fs::create_dir_all(folder.join(&name))?;
         for frame in 0..self.frames {
-            let (shot, id) = (world.shoot(), format!("{name}-{frame:04}"));
+            let shot = world.shoot();
+            let id = format!("{name}-{frame:04}");
             _ = write!(frames, "{id},{name},{role},{frame},{}", frame as u64 * 100_000_000);
             for (kind, bytes) in [
                 ("truth.png", encode_png(&shot.truth, self.width, None)),

@@ -56,12 +56,14 @@ pub struct World {
 
 impl Blob {
     fn pixels(self, [width, height]: [usize; 2]) -> impl Iterator<Item = usize> {
-        let (size, mut pixels) = ([width as f64, height as f64], Vec::new());
-        let ([cx, cy], [rx, ry]) =
-            ([0, 1].map(|k| self.centre[k] * size[k]), [0, 1].map(|k| (self.radii[k] * size[k]).max(1.0)));
+        let size = [width as f64, height as f64];
+        let mut pixels = Vec::new();
+        let [cx, cy] = [0, 1].map(|k| self.centre[k] * size[k]);
+        let [rx, ry] = [0, 1].map(|k| (self.radii[k] * size[k]).max(1.0));
         for x in (cx - rx).ceil() as usize..((cx + rx).ceil() as usize).min(width) {
             let dx = x as f64 - cx;
-            let (middle, reach) = (cy + self.slope * dx, ry * (1.0 - dx * dx / (rx * rx)).max(0.0).sqrt());
+            let middle = cy + self.slope * dx;
+            let reach = ry * (1.0 - dx * dx / (rx * rx)).max(0.0).sqrt();
             let rows = (middle - reach).ceil() as usize..((middle + reach).ceil() as usize).min(height);
             pixels.extend(rows.map(|y| y * width + x));
         }
@@ -94,29 +96,36 @@ impl World {
             }
             _ => (2, [self.between(0.015, 0.04), self.between(0.02, 0.055)], 0.0),
         };
-        let (centre, confidence) = ([self.between(0.05, 0.95), self.between(0.15, 0.92)], self.between(0.68, 0.92));
+        let centre = [self.between(0.05, 0.95), self.between(0.15, 0.92)];
+        let confidence = self.between(0.68, 0.92);
         let velocity = [self.between(-0.004, 0.004), self.between(0.0, 0.003)];
         Thing { kind, blob: Blob { class, centre, radii, slope, confidence }, velocity }
     }
 
     fn segment(&mut self, shot: &mut Shot, blob: Blob) {
-        let (level, rival) = (blob.confidence + self.bias + self.between(-0.06, 0.06), self.between(0.4, 0.6));
+        let level = blob.confidence + self.bias + self.between(-0.06, 0.06);
+        let rival = self.between(0.4, 0.6);
         for pixel in blob.pixels(self.size) {
             let confidence = (level + self.between(-0.05, 0.05)).clamp(0.4, 1.0);
-            (shot.mask[pixel], shot.confidence[pixel]) = (blob.class, confidence as f32);
+            shot.mask[pixel] = blob.class;
+            shot.confidence[pixel] = confidence as f32;
             shot.margin[pixel] = (confidence - rival * (1.0 - confidence)) as f32;
         }
     }
 
     /// Moves everything on by a frame, and shows it.
     pub fn shoot(&mut self) -> Shot {
-        let (pixels, size) = (self.size[0] * self.size[1], self.size.map(|side| side as f64));
-        let (truth, mask, boxes) = (vec![0; pixels], vec![0; pixels], Vec::new());
+        let pixels = self.size[0] * self.size[1];
+        let size = self.size.map(|side| side as f64);
+        let truth = vec![0; pixels];
+        let mask = vec![0; pixels];
+        let boxes = Vec::new();
         let mut shot = Shot { truth, mask, confidence: vec![0.9; pixels], margin: vec![0.85; pixels], boxes };
         for _ in 0..self.random.usize(10..=16) {
-            let (class, centre) = (self.random.u8(1..=2), [self.random.f64(), self.random.f64()]);
-            let (radii, confidence) =
-                ([self.between(0.006, 0.035), self.between(0.006, 0.035)], self.between(0.42, 0.7));
+            let class = self.random.u8(1..=2);
+            let centre = [self.random.f64(), self.random.f64()];
+            let radii = [self.between(0.006, 0.035), self.between(0.006, 0.035)];
+            let confidence = self.between(0.42, 0.7);
             self.segment(&mut shot, Blob { class, centre, radii, slope: 0.0, confidence });
         }
         for index in 0..self.things.len() {
@@ -160,7 +169,8 @@ impl World {
             let corner = self.random.usize(..height - 3) * width + self.random.usize(..width - 3);
             if self.owed >= 0.5 && (0..16).all(|at| taken[corner + at / 4 * width + at % 4] == 0) {
                 for pixel in [0, 1, width, width + 1].map(|offset| corner + width + 1 + offset) {
-                    (shot.truth[pixel], taken[pixel]) = (2, 1);
+                    shot.truth[pixel] = 2;
+                    taken[pixel] = 1;
                 }
                 self.owed -= 1.0;
             }

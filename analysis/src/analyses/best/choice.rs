@@ -4,12 +4,12 @@ use rayon::prelude::*;
 
 use super::Best;
 use crate::math::regression::knee;
-use crate::sample::{Cell, survival};
+use crate::sample::{GroupSample, survival};
 use crate::table::Key;
 
 /// What one metric picks among the candidates of one group. Picks are indices into `cells`.
 pub(super) struct Choice<'a> {
-    pub cells: &'a [Cell],
+    pub cells: &'a [GroupSample],
     /// The last cell that is feasible.
     last: Option<usize>,
     pub overall: Option<usize>,
@@ -24,7 +24,7 @@ pub(super) struct Choice<'a> {
 }
 
 /// A metric in each candidate of each group, and the `measured_fraction` behind it if early ends may flatter it.
-pub(super) type Candidates = (Vec<Cell>, Option<Vec<Cell>>);
+pub(super) type Candidates = (Vec<GroupSample>, Option<Vec<GroupSample>>);
 
 impl Choice<'_> {
     pub fn n(&self) -> usize {
@@ -84,23 +84,24 @@ impl Best {
     }
 
     pub(super) fn choices<'a>(&self, (cells, fractions): &'a Candidates, by: &[Key], over: &Key) -> Vec<Choice<'a>> {
-        let fractions = Cell::runs(fractions.as_deref().unwrap_or_default(), by);
-        let choose =
-            |(group, cells): (usize, &'a [Cell])| self.choose(over, cells, fractions.get(group).unwrap_or(&&[][..]));
-        Cell::runs(cells, by).into_par_iter().enumerate().map(choose).collect()
+        let fractions = GroupSample::runs(fractions.as_deref().unwrap_or_default(), by);
+        let choose = |(group, cells): (usize, &'a [GroupSample])| {
+            self.choose(over, cells, fractions.get(group).unwrap_or(&&[][..]))
+        };
+        GroupSample::runs(cells, by).into_par_iter().enumerate().map(choose).collect()
     }
 
-    fn choose<'a>(&self, over: &Key, cells: &'a [Cell], fractions: &[Cell]) -> Choice<'a> {
+    fn choose<'a>(&self, over: &Key, cells: &'a [GroupSample], fractions: &[GroupSample]) -> Choice<'a> {
         let feasible: Vec<usize> =
-            (0..cells.len()).filter(|&at| cells[at].tally.infeasible < cells[at].tally.rows).collect();
+            (0..cells.len()).filter(|&at| cells[at].counts.infeasible < cells[at].counts.rows).collect();
         let settings: Vec<f64> =
             feasible.iter().map(|&at| over.value(cells[at].row).as_f64().unwrap_or(f64::NAN)).collect();
         let pick = |values: &[f64], fractions: &[f64]| {
             let values = self.without_flattered(values, fractions);
             self.pick(&settings, &feasible.iter().map(|&at| values[at]).collect::<Vec<_>>()).map(|pick| feasible[pick])
         };
-        let means: Vec<f64> = cells.iter().map(Cell::mean).collect();
-        let mean_fractions: Vec<f64> = fractions.iter().map(Cell::mean).collect();
+        let means: Vec<f64> = cells.iter().map(GroupSample::mean).collect();
+        let mean_fractions: Vec<f64> = fractions.iter().map(GroupSample::mean).collect();
         let overall = pick(&means, &mean_fractions);
         let mut choice = Choice {
             cells,
@@ -112,8 +113,8 @@ impl Best {
             fractions: mean_fractions,
             passed_over: pick(&means, &[]).filter(|&flattered| Some(flattered) != overall),
         };
-        for seed in Cell::seeds_of(cells) {
-            let own = |cells: &[Cell]| -> Vec<f64> {
+        for seed in GroupSample::seeds_of(cells) {
+            let own = |cells: &[GroupSample]| -> Vec<f64> {
                 cells.iter().map(|cell| cell.get(seed).map_or(f64::NAN, |seed| seed.value)).collect()
             };
             let values = own(cells);

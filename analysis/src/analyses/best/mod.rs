@@ -4,14 +4,15 @@ mod choice;
 
 use super::budget::refuse_unequal_budgets;
 use super::{Analysis, SeedRow, per_seed_table};
+use crate::conventions::{Bound, Role};
 use crate::error::refuse;
 use crate::expr::Expr;
 use crate::math::describe::mean;
 use crate::output::{Builder, Output};
-use crate::sample::{Cell, Metric, Selection, Tally, survival};
-use crate::table::Key;
-use crate::table::conventions::SURVIVORS_BOUND;
-use crate::wording::{count, place};
+use crate::sample::survival::SURVIVORS_BOUND;
+use crate::sample::{GroupSample, Metric, RowCounts, Selection, survival};
+use crate::table::{Key, place};
+use crate::wording::count;
 use crate::{PerSeed, Result, Scope, Table};
 use choice::{Candidates, Choice};
 
@@ -46,7 +47,8 @@ pub struct Best {
 
 impl Best {
     fn prepare<'a>(&'a self, table: &'a Table) -> Result<(Selection<'a>, [Vec<Key>; 2], Candidates)> {
-        let (expr, over) = (Expr::parse(&self.metric, table)?, table.factors(&self.over)?);
+        let expr = Expr::parse(&self.metric, table)?;
+        let over = table.factors(&self.over)?;
         if over.is_empty() || ((self.has_tolerance() || self.knee) && over.len() > 1) {
             refuse!("--over takes the parameters to choose, and only one with --within, --within-ratio or --knee");
         } else if self.within.is_some_and(|amount| !(0.0..).contains(&amount)) {
@@ -123,16 +125,22 @@ impl Analysis for Best {
             .float("agreement", |&g| own[g].agreeing as f64 / own[g].n() as f64);
         let mut notes = selection.notes;
         notes.extend(self.survivors_notes(table, &own, &by, &over));
-        let higher_is_better = survival::higher_is_better(&Expr::parse(&self.metric, table)?, table)?;
-        if table.find(&self.metric).is_some() && higher_is_better && !self.highest && !self.knee {
+        let expr = Expr::parse(&self.metric, table)?;
+        let higher_is_better = expr.as_column().is_some_and(|column| table.roles.has(column, &Role::HigherIsBetter));
+        if higher_is_better && !self.highest && !self.knee {
             notes.push(format!(
                 "A higher {} is the better one, but this takes lower as better; add --highest.",
                 self.metric
             ));
         }
         builder.flag("passed_over", |&g| own[g].passed_over.is_some()).if_any();
-        let bound =
-            |&g: &usize| (own[g].is_cut_short() && !self.scope.survivors).then(|| survival::bound(!higher_is_better));
+        let of_mean = own.iter().any(Choice::is_cut_short).then(|| survival::bound(&expr, table)).transpose()?;
+        let bound = |&g: &usize| {
+            // Early ends anywhere on a curve can make a knee, or move it.
+            let moves_knee = self.knee && own[g].cells.iter().any(|cell| cell.counts.cut_short > 0);
+            let bound = if moves_knee { Some(Bound::Unknown) } else { of_mean.filter(|_| own[g].is_cut_short()) };
+            bound.filter(|_| !self.scope.survivors).map(|bound| bound.to_string())
+        };
         builder.text(SURVIVORS_BOUND, bound).for_scripts();
         if let groups @ 1.. = own.iter().filter(|choice| choice.overall.is_none()).count() {
             notes.push(format!("In {} too few candidates have a value, so there is no pick.", count(groups, "group")));
@@ -146,7 +154,8 @@ impl Analysis for Best {
                 ));
             }
         }
-        let off_log_axes = |cell: &&Cell| !(mean(&cell.values()) > 0.0 && over[0].value(cell.row).as_f64() > Some(0.0));
+        let off_log_axes =
+            |cell: &&GroupSample| !(mean(&cell.values()) > 0.0 && over[0].value(cell.row).as_f64() > Some(0.0));
         if let points @ 1.. = candidates.0.iter().filter(|_| self.knee).filter(off_log_axes).count() {
             notes.push(format!(
                 "Left off the log axes for not being positive: {}. A knee needs three.",
@@ -173,7 +182,7 @@ impl Analysis for Best {
             ));
         }
         builder.count("incomplete", |&g| own[g].incomplete).if_any();
-        Tally::columns(&mut builder, |&g| own[g].cells.iter().map(|cell| cell.tally).sum());
+        RowCounts::columns(&mut builder, |&g| own[g].cells.iter().map(|cell| cell.counts).sum());
         if let seeds @ 1.. = own.iter().map(|choice| choice.incomplete).sum::<usize>() {
             notes.push(format!(
                 "Lacking some candidates, so that means rest on different seeds (incomplete): {}.",
@@ -203,9 +212,13 @@ impl Analysis for Best {
                 seed,
                 values: [pick.map_or(f64::NAN, |pick| settings[choice.cells[pick].row as usize])],
                 censored: [self.has_tolerance() && choice.is_last(pick)],
+                fraction: None,
             }));
         }
-        per_seed_table(&selection, &by, [name.unwrap_or(&format!("best_{}", over.name))], &rows)
+        let name = name.map_or_else(|| format!("best_{}", over.name), str::to_owned);
+        let mut per_seed = per_seed_table(&selection, &by, [&name], &rows)?;
+        per_seed.conventions.inherit(&name, &table.roles, &over.name);
+        Ok(per_seed)
     }
 
     fn scope(&self) -> &Scope {

@@ -2,6 +2,7 @@
 //! extremes come from putting every seed, the undecided too, at its own.
 
 use super::pairing::{Group, Pair};
+use crate::conventions::Bound;
 use crate::math::describe::median;
 use crate::math::interval::{LOG, median_with_interval};
 use crate::sample::SeedValue;
@@ -64,12 +65,12 @@ impl Bounds {
 
 /// What kind of bound `value` is for a truth in this range, unless it is exact.
 pub(super) fn kind(value: f64, [least, most]: Range) -> Option<String> {
-    let word = match (least >= value, most <= value) {
+    let bound = match (least >= value, most <= value) {
         _ if value.is_nan() => return None,
         (true, true) => return None,
-        (true, false) => "lower",
-        (false, true) => "upper",
-        (false, false) => "unknown",
+        (true, false) => Bound::Lower,
+        (false, true) => Bound::Upper,
+        (false, false) => Bound::Unknown,
     };
-    Some(word.to_owned())
+    Some(bound.to_string())
 }

@@ -32,7 +32,8 @@ fn curve(points: &[(f64, f64)]) -> Vec<(f64, f64)> {
 
 fn interpolate(curve: &[(f64, f64)], at: f64) -> f64 {
     let right = curve.partition_point(|point| point.0 < at).clamp(1, curve.len() - 1);
-    let ((x0, y0), (x1, y1)) = (curve[right - 1], curve[right]);
+    let (x0, y0) = curve[right - 1];
+    let (x1, y1) = curve[right];
     (y0 + (y1 - y0) * (at - x0) / (x1 - x0)).exp()
 }
 
@@ -42,7 +43,8 @@ pub(super) fn pair(families: [&[(f64, f64)]; 2]) -> Result<AtEqual, &'static str
     if a.len().min(b.len()) < LEAST_POINTS {
         return Err("a family has fewer than 3 usable points");
     }
-    let (low, high) = (a[0].0.max(b[0].0), a[a.len() - 1].0.min(b[b.len() - 1].0));
+    let low = a[0].0.max(b[0].0);
+    let high = a[a.len() - 1].0.min(b[b.len() - 1].0);
     if high - low < LEAST_SPAN.ln() - 1e-12 {
         return Err("the budgets that both families cover span less than a factor of 1.5");
     }

@@ -10,13 +10,14 @@ mod survivors;
 use rayon::prelude::*;
 
 use super::{Analysis, SeedRow, per_seed_table};
+use crate::conventions::{Bound, Role};
 use crate::error::refuse;
 use crate::math::describe::median;
 use crate::math::interval::{LOG, median_with_interval};
 use crate::math::paired::{Alternative, holm, sign_test, wilcoxon};
 use crate::output::{Builder, Output};
-use crate::sample::{Held, Tally, survival};
-use crate::table::conventions::{self, SURVIVORS_BOUND};
+use crate::sample::survival::SURVIVORS_BOUND;
+use crate::sample::{Held, RowCounts};
 use crate::wording::{count, rounded};
 use crate::{PerSeed, Result, Scope, Table};
 use bounds::Bounds;
@@ -43,7 +44,7 @@ pub struct Compare {
     /// The direction in which V2 was expected to differ, if that was settled beforehand
     #[arg(long, value_enum, default_value_t)]
     pub alternative: Alternative,
-    /// First pair the two families at equal values of this budget [default with --along: attempt_rate]
+    /// First pair the two families at equal values of this budget [default with --along: the study's, such as attempt_rate]
     #[arg(long, value_name = "BUDGET", requires = "along")]
     pub at_equal: Option<String>,
     /// Compare at equal budget, along the parameters that trace each family's curve, such as period,age_threshold
@@ -65,7 +66,7 @@ pub(crate) struct Test<'a> {
     pub ratio: (f64, [f64; 2]),
     bounds: Bounds,
     /// Why there is no result, if the side that lost more of its steps would have won.
-    pub barred: Option<String>,
+    pub withholding: Option<String>,
     note: Option<String>,
 }
 
@@ -88,9 +89,9 @@ impl Compare {
         if self.at_equal.is_some() || self.along.is_empty() {
             return Ok(self.at_equal.clone());
         }
-        match conventions::budget(table) {
+        match table.column_for(Role::Budget) {
             Some(budget) => Ok(Some(budget.to_owned())),
-            None => refuse!("the table has no `{}`; name the budget with --at-equal", conventions::BUDGETS[0]),
+            None => refuse!("no column of the table is known to be a budget; name one with --at-equal"),
         }
     }
 
@@ -101,8 +102,8 @@ impl Compare {
             let higher = pairs.clone().filter(|pair| pair.sign().is_gt()).count();
             let differences: Vec<f64> = pairs.clone().map(|pair| pair.difference).collect();
             let tested = |p| if group.pairs.is_empty() { f64::NAN } else { p };
-            let (p, p_wilcoxon) =
-                (sign_test(lower, higher, self.alternative), wilcoxon(&differences, self.alternative));
+            let p = sign_test(lower, higher, self.alternative);
+            let p_wilcoxon = wilcoxon(&differences, self.alternative);
             let ratio =
                 median_with_interval(pairs.map(|pair| pair.ratio).filter(|ratio| !ratio.is_nan()).collect(), LOG);
             Test {
@@ -114,7 +115,7 @@ impl Compare {
                 p_wilcoxon: tested(p_wilcoxon),
                 ratio,
                 bounds: Bounds::of(group),
-                barred: group.shortfall.filter(|shortfall| shortfall.bars).map(|shortfall| {
+                withholding: group.shortfall.filter(|shortfall| shortfall.withholds).map(|shortfall| {
                     let sides = ["V1", "V2"].map(str::to_owned);
                     format!("Not evaluable: {}, so the side that lost more cannot win.", shortfall.describe(&sides))
                 }),
@@ -130,7 +131,7 @@ impl Compare {
         {
             test.p_holm = p_holm;
             test.note = match test.group.obstacle {
-                _ if test.barred.is_some() => test.barred.clone(),
+                _ if test.withholding.is_some() => test.withholding.clone(),
                 Some(obstacle) if test.p.is_nan() => Some(format!("Not evaluable: {obstacle}.")),
                 _ => self.too_few(test.lower + test.higher, [least, least_holm], rows),
             };
@@ -149,12 +150,14 @@ impl Compare {
             } else {
                 String::new()
             };
-            let (least, needed) = (rounded(least, 4), needed(1));
+            let least = rounded(least, 4);
+            let needed = needed(1);
             Some(format!(
                 "With {seeds} p cannot go below {least}, so never reaches {ALPHA}: more seeds are needed (at least {needed}{after_holm})."
             ))
         } else if least_holm > ALPHA {
-            let (least, needed) = (rounded(least_holm, 4), needed(rows));
+            let least = rounded(least_holm, 4);
+            let needed = needed(rows);
             Some(format!(
                 "With {seeds} and {rows} rows p_holm cannot go below {least}, so never reaches {ALPHA}: more seeds are \
                  needed (at least {needed}), or fewer rows."
@@ -220,10 +223,10 @@ impl Analysis for Compare {
         }
         let bound = |test: &Test| {
             let shortfall = test.group.shortfall.filter(|_| !self.scope.survivors)?;
-            Some(survival::bound(shortfall.understates(pairing.higher_is_better)))
+            Some(shortfall.bound(pairing.flattering).to_string())
         };
         builder.text(SURVIVORS_BOUND, bound).for_scripts();
-        Tally::columns(&mut builder, |test| test.group.tally);
+        RowCounts::columns(&mut builder, |test| test.group.counts);
         builder.text("note", |test| test.note.clone()).for_scripts();
         Ok(Output { table: builder.finish()?, notes: self.notes(&pairing, &tests) })
     }
@@ -235,7 +238,9 @@ impl Analysis for Compare {
         let mut rows = Vec::new();
         for group in &pairing.groups {
             let start = rows.len();
-            let mut add = |seed, values, censored| rows.push(SeedRow { row: group.row, seed, values, censored });
+            let fraction = group.shortfall.map(|shortfall| shortfall.fractions[shortfall.side]);
+            let mut add =
+                |seed, values, censored| rows.push(SeedRow { row: group.row, seed, values, censored, fraction });
             for &Pair { seed, values, ratio, difference, censored: [a, b], .. } in
                 group.pairs.iter().chain(&group.undecided)
             {
@@ -249,7 +254,16 @@ impl Analysis for Compare {
             group.unpaired.iter().for_each(|&seed| add(seed, [f64::NAN; 4], [false; 4]));
             rows[start..].sort_by_key(|row| row.seed);
         }
-        per_seed_table(&pairing.selection, &pairing.by, [name.unwrap_or("ratio"), "diff", "v1", "v2"], &rows)
+        let names = [name.unwrap_or("ratio"), "diff", "v1", "v2"];
+        let mut per_seed = per_seed_table(&pairing.selection, &pairing.by, names, &rows)?;
+        if pairing.higher_is_better {
+            per_seed.conventions = per_seed.conventions.with(names, Role::HigherIsBetter);
+        }
+        let shortfalls = pairing.groups.iter().filter_map(|group| group.shortfall);
+        if let Some(bound) = Bound::common(shortfalls.map(|shortfall| shortfall.bound(pairing.flattering))) {
+            per_seed.conventions = per_seed.conventions.with([names[0], names[1]], Role::SurvivorsBound(bound));
+        }
+        Ok(per_seed)
     }
 
     fn scope(&self) -> &Scope {

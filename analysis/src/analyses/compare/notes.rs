@@ -4,10 +4,11 @@ use super::pairing::{Group, Pair, Pairing};
 use super::survivors::Shortfall;
 use super::{Compare, Test};
 use crate::analyses::budget::SAME_BUDGET;
+use crate::conventions::Role;
 use crate::math::describe::median;
 use crate::sample::survival;
-use crate::table::conventions;
-use crate::wording::{count, place, rounded};
+use crate::table::place;
+use crate::wording::{count, rounded};
 
 impl Compare {
     pub(crate) fn notes(&self, pairing: &Pairing, tests: &[Test]) -> Vec<String> {
@@ -35,8 +36,10 @@ impl Compare {
         if let Some(budget) = &pairing.budget {
             let lost = [0, 1].map(|side| total(&|group| group.dropped[side]));
             if lost != [0; 2] {
+                let limits: String =
+                    pairing.limits.iter().map(|(name, limit)| format!("{name} over {limit}, ")).collect();
                 notes.push(format!(
-                    "Dropped from the curves (not ok, est_nmse over 1, mean_age over 40, censored or not positive): {} of \
+                    "Dropped from the curves (not ok, {limits}censored or not positive): {} of \
                      {first} and {} of {second}.",
                     count(lost[0], "point"),
                     lost[1]
@@ -54,7 +57,7 @@ impl Compare {
         }
         let obstacles = tests.iter().filter(|test| !test.p.is_nan()).filter_map(|test| test.group.obstacle);
         notes.extend(self.survivors_notes(pairing));
-        let own = tests.iter().filter(|test| test.barred.is_none()).filter_map(|test| test.note.clone());
+        let own = tests.iter().filter(|test| test.withholding.is_none()).filter_map(|test| test.note.clone());
         for note in obstacles.map(|obstacle| format!("In some seeds {obstacle}.")).chain(own) {
             if !notes.contains(&note) {
                 notes.push(note);
@@ -66,9 +69,9 @@ impl Compare {
     /// Which side lost how many of its steps: once for the rows without a result, and once for the others.
     pub(super) fn survivors_notes(&self, pairing: &Pairing) -> Vec<String> {
         let gap = |(_, shortfall): &(&Group, Shortfall)| (shortfall.fractions[0] - shortfall.fractions[1]).abs();
-        let note = |bars: bool| {
+        let note = |withholds: bool| {
             let all = pairing.groups.iter().filter_map(|group| Some((group, group.shortfall?)));
-            let rows: Vec<_> = all.filter(|(_, shortfall)| shortfall.bars == bars).collect();
+            let rows: Vec<_> = all.filter(|(_, shortfall)| shortfall.withholds == withholds).collect();
             let (group, shortfall) = rows.iter().max_by(|a, b| gap(a).total_cmp(&gap(b)))?;
             let losses = format!("{}: {}", place(&pairing.by, group.row), shortfall.describe(&pairing.sides));
             let others = match rows.len() - 1 {
@@ -76,7 +79,7 @@ impl Compare {
                 others => format!(" (the widest gap of {})", count(others + 1, "such row")),
             };
             let metric = &self.metric;
-            Some(if bars {
+            Some(if withholds {
                 let advice = survival::advice(pairing.selection.table, metric);
                 format!(
                     "Withheld for early ends{losses}{others}. The side that lost more cannot win on {metric}, which covers the survivors alone; {advice}."
@@ -99,7 +102,7 @@ fn spending_note(pairing: &Pairing, budget: &str) -> Option<String> {
         ratios.filter(|it| unevenness(it).is_finite()).max_by(|a, b| unevenness(a).total_cmp(&unevenness(b)))?;
     let spender = usize::from(ratio > 1.0);
     let factor = ratio.max(1.0 / ratio);
-    let default = conventions::budget(pairing.selection.table).filter(|_| factor > SAME_BUDGET)?;
+    let default = pairing.selection.table.column_for(Role::Budget).filter(|_| factor > SAME_BUDGET)?;
     Some(format!(
         "At equal {budget}, {} has {} times the {default} of {}{} (the median over the budgets), which this \
          comparison does not charge for.",

@@ -3,12 +3,13 @@
 use rayon::prelude::*;
 
 use super::Compare;
-use super::curves::Curves;
+use super::curves::{BudgetCurves, divergence_limits};
 use super::survivors::Shortfall;
 use crate::analyses::budget::refuse_unequal_budgets;
+use crate::conventions::Bound;
 use crate::error::refuse;
 use crate::expr::Expr;
-use crate::sample::{Cell, Held, Metric, SeedValue, Selection, Tally, survival};
+use crate::sample::{GroupSample, Held, Metric, RowCounts, SeedValue, Selection, survival};
 use crate::table::{Key, split_record};
 use crate::wording::list;
 use crate::{Result, Table};
@@ -44,7 +45,7 @@ pub(crate) struct Group {
     /// At equal budget: the points that each family lost, and why a seed has no pair.
     pub dropped: [usize; 2],
     pub obstacle: Option<&'static str>,
-    pub tally: Tally,
+    pub counts: RowCounts,
 }
 
 pub(crate) struct Pairing<'a> {
@@ -55,8 +56,12 @@ pub(crate) struct Pairing<'a> {
     pub groups: Vec<Group>,
     pub can_be_censored: bool,
     pub higher_is_better: bool,
+    /// What kind of bound the values of a side that lost more steps are.
+    pub flattering: Bound,
     /// What is held equal, if the sides are families of policies.
     pub budget: Option<String>,
+    /// At equal budget: metrics, each with the value above which a point is dropped.
+    pub limits: Vec<(&'a str, f64)>,
 }
 
 /// The parameter of `--between`, and the codes of its two values.
@@ -105,29 +110,34 @@ impl<'a> Pairing<'a> {
         let sides = Sides { key, codes };
 
         let budget = compare.budget(table)?;
+        let limits = divergence_limits(table, &metric);
         let mut groups: Vec<Group> = match &budget {
             Some(budget) => {
-                let curves = Curves::new(&selection, &metric, &cells, [&by, &own], budget)?;
+                let curves = BudgetCurves::new(&selection, &limits, &cells, [&by, &own], budget)?;
                 curves.groups(fractions.as_deref(), &by, &sides)
             }
             None => {
                 refuse_unequal_budgets(&selection, &expr, &by, &own)?;
                 let mut groups: Vec<Group> =
-                    Cell::runs(&cells, &by).par_iter().map(|cells| seed_by_seed(cells, &sides)).collect();
-                for (group, fractions) in groups.iter_mut().zip(Cell::runs(&fractions.unwrap_or_default(), &by)) {
+                    GroupSample::runs(&cells, &by).par_iter().map(|cells| seed_by_seed(cells, &sides)).collect();
+                for (group, fractions) in groups.iter_mut().zip(GroupSample::runs(&fractions.unwrap_or_default(), &by))
+                {
                     group.shortfall =
                         Shortfall::of(seed_by_seed(fractions, &sides).pairs.iter().map(|pair| pair.values));
                 }
                 groups
             }
         };
-        let needs_direction = budget.is_some() || groups.iter().any(|group| group.shortfall.is_some());
+        // The direction of an expression takes further passes over the table, so it is found only where it matters.
+        let has_shortfall = groups.iter().any(|group| group.shortfall.is_some());
+        let needs_direction = expr.as_column().is_some() || budget.is_some() || has_shortfall;
         let higher_is_better = needs_direction && survival::higher_is_better(&expr, table)?;
+        let flattering = if has_shortfall { survival::bound(&expr, table)? } else { Bound::Unknown };
         if !compare.scope.survivors {
-            groups.iter_mut().for_each(|group| group.bar_survivors(higher_is_better));
+            groups.iter_mut().for_each(|group| group.withhold_flattered(flattering));
         }
-        let has_both = |cells: &&[Cell]| sides.split(cells, |cell| cell.row).iter().all(|side| !side.is_empty());
-        if table.rows() > 0 && !Cell::runs(&cells, &by).iter().any(has_both) {
+        let has_both = |cells: &&[GroupSample]| sides.split(cells, |cell| cell.row).iter().all(|side| !side.is_empty());
+        if table.rows() > 0 && !GroupSample::runs(&cells, &by).iter().any(has_both) {
             let [first, second] = &labels;
             if by.is_empty() {
                 refuse!("--where leaves no rows for one of {first} and {second}; loosen it");
@@ -142,21 +152,23 @@ impl<'a> Pairing<'a> {
             groups,
             can_be_censored: metric.can_be_censored(),
             higher_is_better,
+            flattering,
             budget,
+            limits,
         })
     }
 }
 
 impl Group {
-    pub(super) fn empty(cells: &[Cell]) -> Self {
-        Self { row: cells[0].row, tally: cells.iter().map(|cell| cell.tally).sum(), ..Self::default() }
+    pub(super) fn empty(cells: &[GroupSample]) -> Self {
+        Self { row: cells[0].row, counts: cells.iter().map(|cell| cell.counts).sum(), ..Self::default() }
     }
 }
 
-fn seed_by_seed(cells: &[Cell], sides: &Sides) -> Group {
+fn seed_by_seed(cells: &[GroupSample], sides: &Sides) -> Group {
     let mut group = Group::empty(cells);
     let sides = sides.split(cells, |cell| cell.row);
-    for seed in Cell::seeds_of(cells) {
+    for seed in GroupSample::seeds_of(cells) {
         let [Some(a), Some(b)] = sides.each_ref().map(|side| side.first()?.find(seed).filter(|seed| seed.exists()))
         else {
             group.unpaired.push(seed);
@@ -164,8 +176,10 @@ fn seed_by_seed(cells: &[Cell], sides: &Sides) -> Group {
         };
         // A bound settles the order only if it is not below the other value, and that one is exact.
         let hides_order = |bound: &SeedValue, other: &SeedValue| bound.censored && bound.range()[0] < other.range()[1];
-        let (values, censored) = ([a.value, b.value], [a.censored, b.censored]);
-        let (ratio, difference) = (b.value / a.value, b.value - a.value);
+        let values = [a.value, b.value];
+        let censored = [a.censored, b.censored];
+        let ratio = b.value / a.value;
+        let difference = b.value - a.value;
         let pairs = if hides_order(a, b) || hides_order(b, a) { &mut group.undecided } else { &mut group.pairs };
         pairs.push(Pair { seed, values, ratio, difference, below_one: f64::NAN, censored });
     }

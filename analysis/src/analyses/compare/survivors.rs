@@ -1,6 +1,7 @@
 //! A side that lost more of its episodes never wins on a metric of the survivors alone.
 
 use super::pairing::Group;
+use crate::conventions::Bound;
 use crate::math::describe::{mean, median};
 use crate::sample::survival::{falls_short, lost};
 
@@ -12,7 +13,7 @@ pub(crate) struct Shortfall {
     /// The `measured_fraction` of each side.
     pub fractions: [f64; 2],
     /// Whether that side would have won, so that the group's pairs are withheld.
-    pub bars: bool,
+    pub withholds: bool,
 }
 
 impl Shortfall {
@@ -21,12 +22,13 @@ impl Shortfall {
         let (first, second): (Vec<f64>, Vec<f64>) = seeds.map(|[first, second]| (first, second)).unzip();
         let fractions = [mean(&first), mean(&second)];
         let side = (0..2).find(|&side| falls_short(fractions[side], fractions[1 - side]))?;
-        Some(Self { side, fractions, bars: false })
+        Some(Self { side, fractions, withholds: false })
     }
 
-    /// Whether charging that side for its missed steps would raise V2 against V1.
-    pub(super) fn understates(&self, higher_is_better: bool) -> bool {
-        (self.side == 1) != higher_is_better
+    /// What kind of bound V2 against V1 is, since that side is not charged for its missed steps. `flattering` is
+    /// the kind that the side's own values are.
+    pub(super) fn bound(&self, flattering: Bound) -> Bound {
+        if self.side == 1 { flattering } else { flattering.reversed() }
     }
 
     /// "b lost 42% of its steps, and a lost 1%".
@@ -39,12 +41,16 @@ impl Shortfall {
 
 impl Group {
     /// Withholds the pairs, unless the side that lost more steps also loses on the metric.
-    pub(super) fn bar_survivors(&mut self, higher_is_better: bool) {
+    pub(super) fn withhold_flattered(&mut self, flattering: Bound) {
         let Some(shortfall) = &mut self.shortfall else { return };
         let difference = median(&mut self.pairs.iter().map(|pair| pair.difference).collect::<Vec<_>>());
-        let loses_anyway = if shortfall.understates(higher_is_better) { difference > 0.0 } else { difference < 0.0 };
+        let loses_anyway = match shortfall.bound(flattering) {
+            Bound::Lower => difference > 0.0,
+            Bound::Upper => difference < 0.0,
+            Bound::Unknown => false,
+        };
         if !loses_anyway && !self.pairs.is_empty() {
-            shortfall.bars = true;
+            shortfall.withholds = true;
             self.withheld = std::mem::take(&mut self.pairs);
         }
     }

@@ -34,7 +34,7 @@ impl Painter<'_> {
         let tests = compare.tests(&pairing.groups);
         let tests = self.thin(&tests.iter().collect::<Vec<_>>(), MOST_CONTRASTS, "rows");
         let pairs = || tests.iter().flat_map(|test| &test.group.pairs);
-        if pairs().next().is_none() && tests.iter().all(|test| test.barred.is_none()) {
+        if pairs().next().is_none() && tests.iter().all(|test| test.withholding.is_none()) {
             match tests.iter().find_map(|test| test.group.obstacle) {
                 Some(obstacle) => refuse!("{obstacle}"),
                 None => refuse!("no seed has values of {} on both sides whose order is known", compare.metric),
@@ -48,7 +48,7 @@ impl Painter<'_> {
             let (median, interval) = if as_ratio { test.ratio } else { median_with_interval(seeds.clone(), LINEAR) };
             let p = |p: f64| if p.is_nan() { "–".to_owned() } else { rounded(p, if p < 0.01 { 2 } else { 3 }) };
             let shown = match median.is_nan() {
-                true if test.barred.is_some() => "withheld".to_owned(),
+                true if test.withholding.is_some() => "withheld".to_owned(),
                 true => "–".to_owned(),
                 false => rounded(median, 3).replace('-', "−"),
             };
@@ -64,7 +64,8 @@ impl Painter<'_> {
         };
         let contrasts: Vec<Contrast> = tests.iter().map(to_contrast).collect();
 
-        let (null, [first, second]) = (f64::from(as_ratio), &pairing.sides);
+        let null = f64::from(as_ratio);
+        let [first, second] = &pairing.sides;
         let label = match as_ratio {
             true => format!("ratio of {}, {second} to {first}", compare.metric),
             false => format!("{}, {second} minus {first}", self.label(&compare.metric, &None)),
@@ -75,11 +76,11 @@ impl Painter<'_> {
             contrasts.iter().flat_map(|c| c.seeds.iter().copied().chain(ends(c))).chain([null]).collect();
         let x = Axis::over(self.labels.x_label.as_ref().unwrap_or(&label), &values, as_ratio);
         let rows_label = self.labels.y_label.clone().unwrap_or_else(|| list(pairing.by.iter().map(|key| &key.name)));
-        if tests.iter().any(|test| test.barred.is_some()) {
-            self.remark("A row is withheld where the side that lost more steps to escapes would win.".to_owned());
+        if tests.iter().any(|test| test.withholding.is_some()) {
+            self.remark("A row is withheld where the side that lost more steps to early ends would win.".to_owned());
         }
         if contrasts.iter().any(|contrast| contrast.doubtful && !contrast.seeds.is_empty()) {
-            self.remark("Hollow markers flatter the side that lost more steps to escapes.".to_owned());
+            self.remark("Hollow markers flatter the side that lost more steps to early ends.".to_owned());
         }
         let headings = vec![if as_ratio { "ratio" } else { "diff" }, "higher", "p", "p_holm"];
         let svg = Forest { x: (x, null), rows_label, headings, contrasts }.draw(self.caption());

@@ -4,7 +4,7 @@ use super::{Drawing, MOST_POINTS, Painter, codes_of, placed, point, thinned};
 use crate::error::refuse;
 use crate::math::describe::mean;
 use crate::plot::chart::{Chart, Point, Series, Spacing};
-use crate::sample::Cell;
+use crate::sample::GroupSample;
 use crate::wording::list;
 use crate::{Analysis, Fit, Result};
 
@@ -12,25 +12,26 @@ impl Painter<'_> {
     pub(super) fn fit(mut self, fit: &Fit) -> Result<Drawing> {
         let fit = &Fit { scope: placed(&fit.scope, &[self.table.factor(&fit.x)?]), ..fit.clone() };
         let curves = fit.curves(self.table)?;
-        let x_of = |cell: &Cell| curves.x.value(cell.row).as_f64().filter(|&x| x > 0.0 && mean(&cell.values()) > 0.0);
-        let mut laws: Vec<_> = Cell::runs(&curves.cells, &curves.by);
+        let x_of =
+            |cell: &GroupSample| curves.x.value(cell.row).as_f64().filter(|&x| x > 0.0 && mean(&cell.values()) > 0.0);
+        let mut laws: Vec<_> = GroupSample::runs(&curves.cells, &curves.by);
         laws.retain(|cells| cells.iter().any(|cell| x_of(cell).is_some()));
         if laws.is_empty() {
             refuse!("no point has a positive {} and a positive mean of {}", fit.x, fit.y);
         }
         let runs = self.thin_lines(&laws, &curves.by, "fits");
-        let cells: Vec<&Cell> = runs.iter().copied().flatten().filter(|cell| x_of(cell).is_some()).collect();
+        let cells: Vec<&GroupSample> = runs.iter().copied().flatten().filter(|cell| x_of(cell).is_some()).collect();
         let codes = codes_of(cells.iter().copied(), &curves.x);
         let log = super::points::is_log(cells.iter().copied(), Some(true));
         let dots = self.dots(&cells, runs.len() * codes.len().min(MOST_POINTS));
         self.thin(&codes, MOST_POINTS, "points that were fitted");
         self.explain_hollow(&cells, "Hollow markers");
         if cells.iter().any(|cell| curves.is_clamped(cell)) {
-            self.remark("A hollow marker may be a horizon of 1, which is only an upper bound.".to_owned());
+            self.remark(format!("A hollow marker may be a {}, which is only an upper bound.", curves.floor));
         }
-        let to_series = |cells: &&[Cell]| {
+        let to_series = |cells: &&[GroupSample]| {
             let law = curves.law(cells, true);
-            let fitted = |&(x, _): &(f64, &Cell)| (x, (law.line.intercept + law.line.slope * x.ln()).exp());
+            let fitted = |&(x, _): &(f64, &GroupSample)| (x, (law.line.intercept + law.line.slope * x.ln()).exp());
             let [slope, low, high] = [law.line.slope, law.exponent_interval[0], law.exponent_interval[1]]
                 .map(|x| format!("{x:.2}").replace('-', "−"));
             let exponent = match law.exponent_interval[0].is_nan() {

@@ -2,14 +2,14 @@
 
 use std::collections::HashMap;
 
-use super::points::{self, Row};
+use super::points::{self, PointRow};
 use super::{Drawing, MOST_POINTS, Painter, codes_of, group_label, point};
 use crate::Result;
 use crate::math::describe::mean;
 use crate::plot::axis::Axis;
 use crate::plot::chart::{Chart, Point, Series, Spacing};
 use crate::recipe::Lines;
-use crate::sample::Cell;
+use crate::sample::GroupSample;
 use crate::table::Key;
 use crate::wording::list;
 
@@ -17,7 +17,7 @@ use crate::wording::list;
 struct Line<'a> {
     metric: &'a str,
     label: String,
-    cells: Vec<Cell>,
+    cells: Vec<GroupSample>,
 }
 
 /// The x axis, and where each group stands on it, by the group's row.
@@ -26,14 +26,14 @@ struct Places {
     spacing: Spacing,
     of_row: HashMap<u32, f64>,
     /// If x is a metric: its value in each seed.
-    measured: HashMap<u32, Cell>,
+    measured: HashMap<u32, GroupSample>,
 }
 
 impl Painter<'_> {
     fn measured_places(&mut self, lines: &Lines, along: &[Key]) -> Result<Places> {
         let (_, mut cells) = self.cells(&lines.x, &lines.scope, along, true)?;
         cells.retain(|cell| cell.usable().next().is_some());
-        let values: Vec<f64> = cells.iter().flat_map(Cell::values).collect();
+        let values: Vec<f64> = cells.iter().flat_map(GroupSample::values).collect();
         let log = lines.log_x.unwrap_or_else(|| Axis::suits_log(&values));
         Ok(Places {
             axis: Axis::over(&self.label(&lines.x, &self.labels.x_label), &values, log),
@@ -43,10 +43,11 @@ impl Painter<'_> {
         })
     }
 
-    fn set_places(&mut self, key: &Key, cells: &[&Cell], log: Option<bool>) -> Places {
+    fn set_places(&mut self, key: &Key, cells: &[&GroupSample], log: Option<bool>) -> Places {
         let codes = self.thin_levels(key, &codes_of(cells.iter().copied(), key), MOST_POINTS);
         let (axis, places, spacing) = self.x_axis(key, &codes, log);
-        let place = |cell: &&Cell| Some((cell.row, places[codes.binary_search(&key.codes[cell.row as usize]).ok()?]));
+        let place =
+            |cell: &&GroupSample| Some((cell.row, places[codes.binary_search(&key.codes[cell.row as usize]).ok()?]));
         Places { axis, spacing, of_row: cells.iter().filter_map(place).collect(), measured: HashMap::new() }
     }
 
@@ -57,17 +58,17 @@ impl Painter<'_> {
         let mut all = Vec::new();
         for metric in &lines.metric {
             let (keys, cells) = self.cells(metric, &lines.scope, &axes, is_measured)?;
-            for run in Cell::runs(&cells, &keys) {
+            for run in GroupSample::runs(&cells, &keys) {
                 let parts = [(lines.metric.len() > 1).then(|| metric.clone()), Some(group_label(&keys, run[0].row))];
                 let label = list(parts.into_iter().flatten().filter(|part| !part.is_empty()));
                 all.push(Line { metric, label, cells: run.to_vec() });
             }
             by = keys;
         }
-        let has_value = |cell: &&Cell| cell.usable().next().is_some();
+        let has_value = |cell: &&GroupSample| cell.usable().next().is_some();
         let drawn: Vec<&Line> = all.iter().filter(|line| line.cells.iter().any(|cell| has_value(&cell))).collect();
         let drawn = self.thin_lines(&drawn, &by, "lines");
-        let cells: Vec<&Cell> = drawn.iter().flat_map(|line| &line.cells).filter(has_value).collect();
+        let cells: Vec<&GroupSample> = drawn.iter().flat_map(|line| &line.cells).filter(has_value).collect();
         let places = match is_measured {
             true => self.measured_places(lines, &axes)?,
             false => self.set_places(&axes[0], &cells, lines.log_x),
@@ -76,7 +77,7 @@ impl Painter<'_> {
         let log = points::is_log(cells.iter().copied(), lines.log_y);
         let dots = self.dots(&cells, places.of_row.len());
         self.explain_hollow(&cells, "Hollow markers");
-        let to_point = |cell: &Cell| {
+        let to_point = |cell: &GroupSample| {
             let x = *places.of_row.get(&cell.row)?;
             let x_of = |seed| places.measured.get(&cell.row).and_then(|it| it.get(seed)).map_or(x, |it| it.value);
             Some(point(x, cell, x_of, dots, log))
@@ -91,8 +92,8 @@ impl Painter<'_> {
 
         let mut rows = Vec::new();
         for Line { metric, cells, .. } in &all {
-            let x = |cell: &Cell| places.of_row.get(&cell.row).copied().unwrap_or(f64::NAN);
-            rows.extend(cells.iter().map(|cell| Row { metric, cell, x: x(cell) }));
+            let x = |cell: &GroupSample| places.of_row.get(&cell.row).copied().unwrap_or(f64::NAN);
+            rows.extend(cells.iter().map(|cell| PointRow { metric, cell, x: x(cell) }));
         }
         let numbers = points::numbers(&rows, &[&by[..], &axes].concat(), is_measured.then_some(&lines.x), log)?;
         let chart = Chart { x: places.axis, legend_title: self.names(&by), series, spacing: places.spacing };

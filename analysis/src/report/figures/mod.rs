@@ -17,9 +17,9 @@ use crate::output::Output;
 use crate::plot::Caption;
 use crate::plot::axis::Axis;
 use crate::plot::chart::{COLOURS, MOST_SERIES, Point, Spacing};
-use crate::recipe::{Labels, Plot};
-use crate::sample::{Cell, Held, Metric, Selection};
-use crate::table::{Factor, Key, Value, conventions};
+use crate::recipe::{FigureLabels, Plot};
+use crate::sample::{GroupSample, Held, Metric, Selection};
+use crate::table::{Factor, Key, Value, names};
 use crate::wording::{count, list, rounded};
 use crate::{Result, Scope, Table};
 
@@ -37,13 +37,13 @@ pub(super) struct Drawing {
 struct Painter<'a> {
     table: &'a Table,
     caption: Caption<'a>,
-    labels: &'a Labels,
+    labels: &'a FigureLabels,
     /// What the drawing says below itself, so that a saved figure says it too.
     remarks: Vec<String>,
     notes: Vec<String>,
 }
 
-pub(super) fn draw(plot: &Plot, table: &Table, caption: Caption, labels: &Labels) -> Result<Drawing> {
+pub(super) fn draw(plot: &Plot, table: &Table, caption: Caption, labels: &FigureLabels) -> Result<Drawing> {
     let painter = Painter { table, caption, labels, remarks: caption.remarks.to_vec(), notes: Vec::new() };
     match plot {
         Plot::Lines(lines) => painter.lines(lines),
@@ -55,7 +55,7 @@ pub(super) fn draw(plot: &Plot, table: &Table, caption: Caption, labels: &Labels
 
 /// `scope` without the rows that don't use one of `axes`, and so have no place on it.
 fn placed(scope: &Scope, axes: &[Key]) -> Scope {
-    let has_unset = |axis: &&Key| axis.name != conventions::ARM && axis.levels.last().is_some_and(Value::is_null);
+    let has_unset = |axis: &&Key| axis.name != names::ARM && axis.levels.last().is_some_and(Value::is_null);
     let mut scope = scope.clone();
     scope.held.extend(axes.iter().filter(has_unset).map(|axis| Held::at(axis, 0..axis.levels.len() as u32 - 1)));
     scope
@@ -68,7 +68,7 @@ fn thinned<T: Clone>(items: &[T], most: usize) -> Vec<T> {
 }
 
 /// The codes that `cells` have in `key`, ascending.
-fn codes_of<'a>(cells: impl IntoIterator<Item = &'a Cell>, key: &Factor) -> Vec<u32> {
+fn codes_of<'a>(cells: impl IntoIterator<Item = &'a GroupSample>, key: &Factor) -> Vec<u32> {
     let codes: BTreeSet<u32> = cells.into_iter().map(|cell| key.codes[cell.row as usize]).collect();
     codes.into_iter().collect()
 }
@@ -78,7 +78,7 @@ fn level_labels(key: &Factor, codes: &[u32]) -> Vec<String> {
     let with_digits = |digits: usize| {
         let label = |&code: &u32| match &key.levels[code as usize] {
             Value::Float(x) => rounded(*x, digits),
-            level => conventions::label(&key.name, level),
+            level => key.label_of(level),
         };
         codes.iter().map(label).collect::<Vec<String>>()
     };
@@ -90,12 +90,12 @@ fn group_label(by: &[Key], row: u32) -> String {
     list(by.iter().map(|key| if key.value(row).is_null() { "–".to_owned() } else { key.label(row) }))
 }
 
-fn is_doubtful(cell: &Cell) -> bool {
-    cell.tally.censored + cell.tally.cut_short > 0
+fn is_doubtful(cell: &GroupSample) -> bool {
+    cell.counts.censored + cell.counts.cut_short > 0
 }
 
 /// A group as a point at `x`, with at most `dots` of its seeds, each at `x_of` that seed.
-fn point(x: f64, cell: &Cell, x_of: impl Fn(u32) -> f64, dots: usize, log: bool) -> Point {
+fn point(x: f64, cell: &GroupSample, x_of: impl Fn(u32) -> f64, dots: usize, log: bool) -> Point {
     let values = cell.values();
     let mut seeds: Vec<_> = cell.usable().map(|seed| (x_of(seed.seed), seed.value)).collect();
     seeds.sort_by(|a, b| a.1.total_cmp(&b.1));
@@ -103,13 +103,17 @@ fn point(x: f64, cell: &Cell, x_of: impl Fn(u32) -> f64, dots: usize, log: bool)
     Point { x, mean: mean(&values), interval, seeds: thinned(&seeds, dots), doubtful: is_doubtful(cell) }
 }
 
+/// Whether the first of these levels is a 0 that stands for a word.
+fn starts_with_word(key: &Factor, codes: &[u32]) -> bool {
+    key.zero_label.is_some() && key.levels[codes[0] as usize] == Value::Int(0)
+}
+
 /// Whether the levels with these codes are numbers that have an order.
 fn is_ordered(key: &Factor, codes: &[u32]) -> bool {
     let is_number = |&code: &u32| key.levels[code as usize].as_f64().is_some_and(f64::is_finite);
-    let starts_with_iid = level_labels(key, &codes[..1])[0] == "iid";
     !matches!(key.levels[0], Value::Bool(_))
-        && !key.name.ends_with(conventions::SEED)
-        && (!starts_with_iid || codes.len() > 2)
+        && !key.name.ends_with(names::SEED)
+        && (!starts_with_word(key, codes) || codes.len() > 2)
         && codes.iter().all(is_number)
 }
 
@@ -174,7 +178,7 @@ impl Painter<'_> {
     }
 
     /// How many seeds to draw at each of `points` points.
-    fn dots(&mut self, cells: &[&Cell], points: usize) -> usize {
+    fn dots(&mut self, cells: &[&GroupSample], points: usize) -> usize {
         let dots = (MOST_SEED_DOTS / points.max(1)).clamp(2, 100);
         if cells.iter().any(|cell| cell.seeds.len() > dots) {
             self.remark(format!("The dots are {dots} seeds a point, evenly spread by rank."));
@@ -183,10 +187,12 @@ impl Painter<'_> {
     }
 
     /// Says what the `marks` of doubtful cells stand for, if there are any.
-    fn explain_hollow(&mut self, cells: &[&Cell], marks: &str) {
-        let censored = cells.iter().any(|cell| cell.tally.censored > 0).then_some("censored");
-        let cut_short =
-            cells.iter().any(|cell| cell.tally.cut_short > 0).then_some("cut short by escapes, and may look too good");
+    fn explain_hollow(&mut self, cells: &[&GroupSample], marks: &str) {
+        let censored = cells.iter().any(|cell| cell.counts.censored > 0).then_some("censored");
+        let cut_short = cells
+            .iter()
+            .any(|cell| cell.counts.cut_short > 0)
+            .then_some("cut short by early ends, and may look too good");
         let causes: Vec<&str> = [censored, cut_short].into_iter().flatten().collect();
         if !causes.is_empty() {
             self.remark(format!("{marks} are {}.", causes.join(" or ")));
@@ -202,8 +208,9 @@ impl Painter<'_> {
             return (Axis::of_names(&label, &names), places, Spacing::Names);
         }
         let places: Vec<f64> = codes.iter().filter_map(|&code| key.levels[code as usize].as_f64()).collect();
-        // "iid" is no length, so it stands apart from the lengths.
-        let mut axis = Axis::over(&label, &places, log.unwrap_or_else(|| names[0] == "iid" || is_geometric(&places)));
+        // A word is no size, and a log axis sets it apart from the sizes.
+        let mut axis =
+            Axis::over(&label, &places, log.unwrap_or_else(|| starts_with_word(key, codes) || is_geometric(&places)));
         if places.len() > 12 || places.iter().any(|&x| rounded(x, 4) != rounded(x, 10)) {
             return (axis, places, Spacing::Exact);
         }
@@ -213,12 +220,18 @@ impl Painter<'_> {
     }
 
     /// The metric over `axes`: the parameters that name its lines, and its groups.
-    fn cells(&mut self, metric: &str, scope: &Scope, axes: &[Key], with_nulls: bool) -> Result<(Vec<Key>, Vec<Cell>)> {
+    fn cells(
+        &mut self,
+        metric: &str,
+        scope: &Scope,
+        axes: &[Key],
+        with_nulls: bool,
+    ) -> Result<(Vec<Key>, Vec<GroupSample>)> {
         let expr = Expr::parse(metric, self.table)?;
         let scope = &placed(scope, if with_nulls { &[] } else { axes });
         let mut selection = Selection::new(self.table, scope)?;
         let by = selection.by(axes, expr.as_column().as_slice())?;
-        // The figure itself marks the groups that escapes cut short.
+        // The figure itself marks the groups that early ends cut short.
         let (cells, _) = selection.ranked_cells(&Metric::new(&selection, &expr)?, &by, axes);
         let seeds = || cells.iter().map(|cell| cell.usable().count()).filter(|&seeds| seeds > 0);
         let Some(most) = seeds().max() else { refuse!("no row has a value of {metric} to draw") };

@@ -5,7 +5,7 @@ use crate::math::describe::{mean, sd};
 use crate::math::interval::{student, t_95};
 use crate::output::Builder;
 use crate::plot::axis::Axis;
-use crate::sample::{Cell, Tally};
+use crate::sample::{GroupSample, RowCounts};
 use crate::table::Key;
 
 /// A 95% interval for the mean of `values`: Student's, or for a log axis the mean times and divided by one factor.
@@ -28,8 +28,8 @@ pub(super) fn interval(values: &[f64], log: bool) -> [f64; 2] {
 
 /// Whether `cells` get a log axis: if they can have one and it is `wanted`. Unasked they do if their means span a factor
 /// of ten, or if Student's interval would put the mean of positive values below zero.
-pub(super) fn is_log<'a>(cells: impl Iterator<Item = &'a Cell>, wanted: Option<bool>) -> bool {
-    let groups: Vec<Vec<f64>> = cells.map(Cell::values).filter(|values| !values.is_empty()).collect();
+pub(super) fn is_log<'a>(cells: impl Iterator<Item = &'a GroupSample>, wanted: Option<bool>) -> bool {
+    let groups: Vec<Vec<f64>> = cells.map(GroupSample::values).filter(|values| !values.is_empty()).collect();
     let values = || groups.iter().flatten();
     let suits = || {
         let is_skewed = groups.iter().any(|values| interval(values, false)[0] < 0.0);
@@ -40,15 +40,20 @@ pub(super) fn is_log<'a>(cells: impl Iterator<Item = &'a Cell>, wanted: Option<b
 }
 
 /// One point of a figure.
-pub(super) struct Row<'a> {
+pub(super) struct PointRow<'a> {
     pub metric: &'a str,
-    pub cell: &'a Cell,
+    pub cell: &'a GroupSample,
     /// Its place along x, if that is a metric.
     pub x: f64,
 }
 
 /// The numbers behind `rows`, which `keys` tell apart. `x` names the metric along x, if there is one.
-pub(super) fn numbers(rows: &[Row], keys: &[Key], x: Option<&str>, log: bool) -> Result<arrow::array::RecordBatch> {
+pub(super) fn numbers(
+    rows: &[PointRow],
+    keys: &[Key],
+    x: Option<&str>,
+    log: bool,
+) -> Result<arrow::array::RecordBatch> {
     let mut builder = Builder::new(rows);
     if rows.iter().any(|row| row.metric != rows[0].metric) {
         builder.text("metric", |row| Some(row.metric.to_owned()));
@@ -61,7 +66,7 @@ pub(super) fn numbers(rows: &[Row], keys: &[Key], x: Option<&str>, log: bool) ->
         .count("n", |row| row.cell.usable().count())
         .float("mean", |row| mean(&row.cell.values()))
         .interval("", |row| interval(&row.cell.values(), log));
-    Tally::columns(&mut builder, |row| row.cell.tally);
+    RowCounts::columns(&mut builder, |row| row.cell.counts);
     builder.finish()
 }
 

@@ -1,6 +1,7 @@
 //! The analysis commands: they find the tables, call `wmsweep_analysis` and print what it returns.
 
 mod ask;
+
 mod open;
 mod report;
 mod verdict;

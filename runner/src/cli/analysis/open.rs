@@ -7,12 +7,13 @@ use anyhow::Result;
 use wmsweep_analysis::{Error, Results, Table};
 
 use crate::results::{RunResults, open_results};
+use crate::sweep::assumed_conventions;
 use wmsweep_core::error::refuse;
 
 /// The run or runs in a results folder, or the one table in a file or in a folder of Parquet files.
 pub fn runs(path: &Path, run: Option<&str>) -> Result<Vec<Results>> {
     if !path.is_dir() || (!path.join("store").is_dir() && Table::is_dataset(path)) {
-        let table = Table::open(path)?;
+        let table = Table::open_assuming(path, &assumed_conventions)?;
         if run.is_some() {
             refuse!("--run chooses among the runs of a results folder, and {} is one table", path.display());
         }
@@ -21,10 +22,11 @@ pub fn runs(path: &Path, run: Option<&str>) -> Result<Vec<Results>> {
         return Ok(vec![Results::of(&name, table)]);
     }
     let open = |stored: RunResults| {
-        let (dir, extra) = (path.to_owned(), stored.tables.into_iter());
+        let dir = path.to_owned();
+        let extra = stored.tables.into_iter();
         Ok(Results {
             name: stored.name,
-            table: Table::open(&stored.results)?,
+            table: Table::open_assuming(&stored.results, &assumed_conventions)?,
             extra: extra.collect(),
             recipe: stored.recipe,
             post_hoc: stored.post_hoc,

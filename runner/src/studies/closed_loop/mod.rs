@@ -1,6 +1,7 @@
 //! The `closed-loop` and `tracking` studies: a link and an estimator keep up an estimate of the plant. In the first the
 //! controller steers from it; in the second it only follows episodes that are replayed.
 
+mod conventions;
 mod outcome;
 mod trace;
 
@@ -8,6 +9,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use arrow::array::{ArrayRef, Float64Array, RecordBatch};
+use wmsweep_analysis::conventions::Conventions;
 use wmsweep_core::cost::CellCost;
 use wmsweep_core::schema::{Cell, Columns, Declaration, Derivation, Heading, Stages, Value, intern};
 use wmsweep_kernels::closed_loop::{EpisodeRow, Estimate, Extras, LoopCell, LoopGroup, LoopOutcome, Mode};
@@ -158,8 +160,8 @@ impl Simulation for OverLink {
         if self.steers() { DERIVATIONS } else { &model_facts::DERIVATIONS }
     }
 
-    fn headline(&self) -> &'static str {
-        if self.steers() { "cost" } else { "est_nmse" }
+    fn conventions(&self) -> Conventions {
+        conventions::of(self.steers())
     }
 
     fn cell_tables(&self, plants: &Plants) -> Vec<(&'static str, Vec<Heading>)> {

@@ -38,7 +38,7 @@ fn the_closed_loop_is_judged_by_its_cost() {
     assert_eq!(page.titles()[0], "cost against burst_len");
     assert!(page.figure("cost, paired on burst_len=2,32").column("median_ratio")[0] > 1.0);
     assert!(!page.figure("cost against burst_len").has("Hollow"));
-    page.figure("est_nmse against burst_len").svg().says(&["Hollow markers are cut short by escapes"]);
+    page.figure("est_nmse against burst_len").svg().says(&["Hollow markers are cut short by early ends"]);
 
     // Over the survivors alone long bursts look better, and the figure itself must not let that stand.
     let survivors = Page::of(&sandbox, "out --metric mean_dist").figure("mean_dist, paired on burst_len=2,32");

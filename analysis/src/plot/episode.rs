@@ -1,4 +1,4 @@
-//! The picture of one episode: the flight from above, and its distance, error and age step by step.
+//! The picture of one episode: its state and the estimate of it, and further quantities step by step.
 
 use arrow::array::RecordBatch;
 
@@ -7,6 +7,41 @@ use super::frame::{Frame, legend};
 use super::svg::{Caption, INK, PALETTE, Svg, Xy};
 use crate::error::refuse;
 use crate::{About, Result, Table};
+
+/// Which columns of a trace go where in the picture.
+pub struct EpisodeLayout<'a> {
+    /// The step's number.
+    pub step: &'a str,
+    /// Whether a packet was sent in the step.
+    pub attempted: &'a str,
+    /// Whether one arrived.
+    pub delivered: &'a str,
+    /// The view from above, if the state is a place. Otherwise the state's components are drawn against the step.
+    pub map: Option<EpisodeMap<'a>>,
+    /// Each component of the state, and the column of its estimate.
+    pub states: Vec<(&'a str, &'a str)>,
+    /// Further columns to draw against the step, each with its label.
+    pub panels: Vec<(&'a str, &'a str)>,
+}
+
+/// The columns of three paths in a plane, each as x and y.
+pub struct EpisodeMap<'a> {
+    /// Where the plant is.
+    pub truth: [&'a str; 2],
+    /// Where it is estimated to be.
+    pub estimate: [&'a str; 2],
+    /// Where it should be.
+    pub target: [&'a str; 2],
+    /// The labels of the axes.
+    pub labels: [&'a str; 2],
+}
+
+/// A column to draw against the step.
+struct Panel<'a> {
+    column: &'a str,
+    estimate: Option<&'a str>,
+    label: &'a str,
+}
 
 const SIZE: Xy = (960.0, 490.0);
 const MAP_SIDE: f64 = 400.0;
@@ -28,13 +63,13 @@ fn stamp(svg: &mut Svg, kind: usize, points: impl IntoIterator<Item = Xy>) {
 }
 
 /// Two axes of equal scale about `points`.
-fn square_axes(points: impl Iterator<Item = Xy> + Clone) -> [Axis; 2] {
+fn square_axes(points: impl Iterator<Item = Xy> + Clone, labels: [&str; 2]) -> [Axis; 2] {
     let ends = |of: fn(Xy) -> f64| {
         points.clone().map(of).fold([f64::MAX, f64::MIN], |[low, high], v| [low.min(v), high.max(v)])
     };
     let ends = [ends(|point| point.0), ends(|point| point.1)];
     let half = 0.54 * ends.iter().map(|[low, high]| high - low).fold(1.0, f64::max);
-    [("x (m)", ends[0]), ("y (m)", ends[1])]
+    [(labels[0], ends[0]), (labels[1], ends[1])]
         .map(|(label, [low, high])| Axis::between(label, [-half, half].map(|h| low.midpoint(high) + h)))
 }
 
@@ -43,24 +78,26 @@ fn finite(point: &Xy) -> bool {
 }
 
 /// A trace, and the picture so far.
-struct Picture {
+struct Picture<'a> {
+    step: &'a str,
     table: Table,
     svg: Svg,
     /// The rows in which a packet arrived, and those in which one was lost.
     packets: [Vec<usize>; 2],
 }
 
-impl Picture {
-    fn pairs(&self, x: &str, y: &str) -> Result<Vec<Xy>> {
+impl Picture<'_> {
+    fn pairs(&self, [x, y]: [&str; 2]) -> Result<Vec<Xy>> {
         Ok(self.table.numbers(x)?.iter().copied().zip(self.table.numbers(y)?.iter().copied()).collect())
     }
 
-    fn map(&mut self) -> Result<()> {
-        let paths = [self.pairs("x", "y")?, self.pairs("est_x", "est_y")?, self.pairs("tx", "ty")?];
-        // An estimate that has run away would shrink the flight to a dot, so it is followed only while it is near.
+    fn map(&mut self, columns: &EpisodeMap) -> Result<()> {
+        let paths = [self.pairs(columns.truth)?, self.pairs(columns.estimate)?, self.pairs(columns.target)?];
+        // An estimate that has run away would shrink the true path to a dot, so it is followed only while it is near.
         let near = |(estimate, truth): &(&Xy, &Xy)| (estimate.0 - truth.0).hypot(estimate.1 - truth.1) < 10.0;
         let estimates = paths[1].iter().zip(&paths[0]).filter(near).map(|(estimate, _)| estimate);
-        let [x, y] = square_axes(paths[0].iter().chain(&paths[2]).chain(estimates).copied().filter(finite));
+        let [x, y] =
+            square_axes(paths[0].iter().chain(&paths[2]).chain(estimates).copied().filter(finite), columns.labels);
         let map = Frame { x: &x, y: &y, left: 60.0, right: 60.0 + MAP_SIDE, top: TOP, bottom: TOP + MAP_SIDE };
         for (path, style) in [2, 0, 1].map(|index| (&paths[index], PATHS[index])) {
             draw_path(&mut self.svg, &map, path, style);
@@ -74,15 +111,16 @@ impl Picture {
         Ok(())
     }
 
-    /// A stack of panels against the step, between `left` and `right`. Each shows a column under a label, and its
-    /// estimate if it has one; the lowest has a tick for each arrival.
-    fn panels(&mut self, [left, right]: [f64; 2], panels: &[(&str, &str)]) -> Result<()> {
-        let (steps, pitch) = (self.table.numbers("step")?, (MAP_SIDE + 20.0) / panels.len() as f64);
-        for (index, &(column, label)) in panels.iter().enumerate() {
-            let (truth, estimate) = (self.pairs("step", column)?, self.pairs("step", &format!("est_{column}")).ok());
+    /// A stack of panels against the step, between `left` and `right`. The lowest has a tick for each arrival.
+    fn panels(&mut self, [left, right]: [f64; 2], panels: &[Panel]) -> Result<()> {
+        let steps = self.table.numbers(self.step)?;
+        let pitch = (MAP_SIDE + 20.0) / panels.len() as f64;
+        for (index, &Panel { column, estimate, label }) in panels.iter().enumerate() {
+            let truth = self.pairs([self.step, column])?;
+            let estimate = estimate.map(|column| self.pairs([self.step, column])).transpose()?;
             let y = Axis::over(label, &truth.iter().map(|point| point.1).chain([0.0]).collect::<Vec<_>>(), false);
             let is_last = index + 1 == panels.len();
-            let mut x = Axis::over(if is_last { "step" } else { "" }, &steps, false);
+            let mut x = Axis::over(if is_last { self.step } else { "" }, &steps, false);
             x.ticks.iter_mut().filter(|_| !is_last).for_each(|tick| tick.1.clear());
             let top = TOP + pitch * index as f64;
             let panel = Frame { x: &x, y: &y, left, right, top, bottom: top + pitch - 20.0 };
@@ -108,17 +146,14 @@ fn draw_path(svg: &mut Svg, frame: &Frame, path: &[Xy], (colour, width, dashes):
     }
 }
 
-/// An SVG document of one episode.
-///
-/// `trace` has a row a step, with the columns `step`, `attempted`, `delivered`, `age` and `est_mse`, perhaps `dist`,
-/// and each component of the state beside its estimate (`x`, `est_x`). With `x`, `y`, `tx` and `ty` the flight is
-/// drawn from above; otherwise each component is drawn against the step.
-pub fn flight(trace: &RecordBatch, title: &str) -> Result<String> {
+/// An SVG document of one episode, from a `trace` that has a row a step.
+pub fn episode_figure(trace: &RecordBatch, layout: &EpisodeLayout, title: &str) -> Result<String> {
     let table = Table::from_batch(trace, About::default())?;
     if table.rows() == 0 {
         refuse!("the episode has no steps to draw; choose another one");
     }
-    let (attempted, delivered) = (table.numbers("attempted")?, table.numbers("delivered")?);
+    let attempted = table.numbers(layout.attempted)?;
+    let delivered = table.numbers(layout.delivered)?;
     // Under a delay an attempt lands in a later row: the delay is the shift that explains every arrival.
     let explains = |&shift: &usize| {
         (0..table.rows()).all(|row| delivered[row] == 0.0 || (row >= shift && attempted[row - shift] > 0.0))
@@ -127,9 +162,9 @@ pub fn flight(trace: &RecordBatch, title: &str) -> Result<String> {
     let arrived = (0..table.rows()).filter(|&row| delivered[row] > 0.0).collect();
     let lost =
         (0..table.rows()).filter(|&row| attempted[row] > 0.0 && delivered.get(row + delay) == Some(&0.0)).collect();
-    let mut picture = Picture { table: table.clone(), svg: Svg::default(), packets: [arrived, lost] };
+    let mut picture = Picture { step: layout.step, table, svg: Svg::default(), packets: [arrived, lost] };
 
-    let has_map = table.find("tx").is_some();
+    let has_map = layout.map.is_some();
     let entries = ["truth", "estimate", "target", "packet arrived", "packet lost", "start"].map(str::to_owned);
     legend(&mut picture.svg, "", &entries[..if has_map { 6 } else { 2 }], [60.0, SIZE.0], |svg, index, (x, y)| {
         match PATHS.get(index) {
@@ -137,14 +172,15 @@ pub fn flight(trace: &RecordBatch, title: &str) -> Result<String> {
             None => stamp(svg, index - PATHS.len(), [(x + 4.0, y)]),
         }
     });
-    if has_map {
-        picture.map()?;
+    if let Some(map) = &layout.map {
+        picture.map(map)?;
     } else {
-        let components = table.names().filter(|name| table.find(&format!("est_{name}")).is_some());
-        picture.panels([80.0, 60.0 + MAP_SIDE], &components.map(|name| (name, name)).collect::<Vec<_>>())?;
+        let states =
+            layout.states.iter().map(|&(column, estimate)| Panel { column, estimate: Some(estimate), label: column });
+        picture.panels([80.0, 60.0 + MAP_SIDE], &states.collect::<Vec<_>>())?;
     }
-    let mut panels = vec![("dist", "distance (m)"), ("est_mse", "est_mse"), ("age", "age (steps)")];
-    panels.retain(|(column, _)| table.find(column).is_some());
+    let panels: Vec<Panel> =
+        layout.panels.iter().map(|&(column, label)| Panel { column, estimate: None, label }).collect();
     picture.panels([560.0, SIZE.0 - 18.0], &panels)?;
     Ok(picture.svg.finish(SIZE, Caption { slice: title, ..title.into() }))
 }

@@ -4,15 +4,14 @@ use std::collections::BTreeMap;
 use std::iter::Sum;
 use std::ops::Add;
 
-use super::{Metric, Selection, State};
+use super::{Metric, RowFlags, Selection, survival};
 use crate::output::Builder;
-use crate::table::Key;
-use crate::table::conventions::{self, FULLY_MEASURED};
+use crate::table::{Key, status};
 use crate::wording::{count, list};
 
 /// How many rows are in each state.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Tally {
+pub(crate) struct RowCounts {
     pub rows: u32,
     /// Rows that were merged with another of the same seed.
     pub combined: u32,
@@ -25,31 +24,31 @@ pub(crate) struct Tally {
     pub shared_model: u32,
 }
 
-impl Tally {
-    pub fn of(states: impl ExactSizeIterator<Item = State>) -> Self {
-        let mut tally = Self { rows: states.len() as u32, ..Self::default() };
-        for state in states.filter(|state| *state != State::default()) {
-            tally.not_ok += u32::from(state.has(State::NOT_OK));
-            tally.infeasible += u32::from(state.has(State::INFEASIBLE));
-            tally.missing += u32::from(state.has(State::MISSING));
-            tally.censored += u32::from(state.has(State::CENSORED));
-            tally.cut_short += u32::from(state.has(State::CUT_SHORT));
-            tally.shared_model += u32::from(state.has(State::SHARED_MODEL));
+impl RowCounts {
+    pub fn of(states: impl ExactSizeIterator<Item = RowFlags>) -> Self {
+        let mut counts = Self { rows: states.len() as u32, ..Self::default() };
+        for state in states.filter(|state| *state != RowFlags::default()) {
+            counts.not_ok += u32::from(state.has(RowFlags::NOT_OK));
+            counts.infeasible += u32::from(state.has(RowFlags::INFEASIBLE));
+            counts.missing += u32::from(state.has(RowFlags::MISSING));
+            counts.censored += u32::from(state.has(RowFlags::CENSORED));
+            counts.cut_short += u32::from(state.has(RowFlags::CUT_SHORT));
+            counts.shared_model += u32::from(state.has(RowFlags::SHARED_MODEL));
         }
-        tally
+        counts
     }
 
     /// Adds the counts to an output.
-    pub fn columns<R: Sync>(builder: &mut Builder<R>, tally: impl Fn(&R) -> Self + Sync) {
-        builder.count("not_ok", |row| tally(row).not_ok as usize).if_any();
-        builder.count("missing", |row| tally(row).missing as usize).if_any();
-        builder.count("censored", |row| tally(row).censored as usize).if_any();
-        builder.count("cut_short", |row| tally(row).cut_short as usize).if_any();
-        builder.flag("shared_model", |row| tally(row).shared_model > 0).if_any();
+    pub fn columns<R: Sync>(builder: &mut Builder<R>, counts: impl Fn(&R) -> Self + Sync) {
+        builder.count("not_ok", |row| counts(row).not_ok as usize).if_any();
+        builder.count("missing", |row| counts(row).missing as usize).if_any();
+        builder.count("censored", |row| counts(row).censored as usize).if_any();
+        builder.count("cut_short", |row| counts(row).cut_short as usize).if_any();
+        builder.flag("shared_model", |row| counts(row).shared_model > 0).if_any();
     }
 }
 
-impl Add for Tally {
+impl Add for RowCounts {
     type Output = Self;
 
     fn add(self, other: Self) -> Self {
@@ -66,20 +65,21 @@ impl Add for Tally {
     }
 }
 
-impl Sum for Tally {
-    fn sum<I: Iterator<Item = Self>>(tallies: I) -> Self {
-        tallies.fold(Self::default(), Add::add)
+impl Sum for RowCounts {
+    fn sum<I: Iterator<Item = Self>>(all: I) -> Self {
+        all.fold(Self::default(), Add::add)
     }
 }
 
 impl Selection<'_> {
     /// Puts `total` into words. `keys` are the parameters that were held fixed within a seed.
-    pub fn note_tally(&mut self, total: Tally, metric: &Metric, keys: &[Key]) {
+    pub fn note_counts(&mut self, total: RowCounts, metric: &Metric, keys: &[Key]) {
         self.note_rows(total, metric, keys);
         if total.cut_short > 0 {
             self.note(format!(
-                "Cut short by escapes (measured_fraction under {FULLY_MEASURED}): {} of {}. {} covers only the steps \
-                 before them, and may look better than it is.",
+                "Cut short by early ends, with over {} of the steps lost: {} of {}. {} covers the survivors alone, and may \
+                 look better than it is.",
+                survival::lost(1.0 - survival::TOLERANCE),
                 total.cut_short,
                 count(total.rows, "row"),
                 metric.name
@@ -94,9 +94,10 @@ impl Selection<'_> {
         }
     }
 
-    /// Like [`Self::note_tally`], without the rows that were cut short.
-    pub fn note_rows(&mut self, total: Tally, metric: &Metric, keys: &[Key]) {
-        let (name, of_all) = (&metric.name, |some: u32| format!("{some} of {}", count(total.rows, "row")));
+    /// Like [`Self::note_counts`], without the rows that were cut short.
+    pub fn note_rows(&mut self, total: RowCounts, metric: &Metric, keys: &[Key]) {
+        let name = &metric.name;
+        let of_all = |some: u32| format!("{some} of {}", count(total.rows, "row"));
         let mut notes: Vec<String> = metric.caveat.iter().cloned().collect();
         if total.combined > 0 {
             let over = self.left_out(keys);
@@ -104,7 +105,7 @@ impl Selection<'_> {
             notes.push(format!("Rows were combined within each seed first: the {}{over}.", self.scope.reduce));
         }
         if total.not_ok > 0 {
-            let fate = if metric.outlives_failure {
+            let fate = if metric.counts_failures {
                 "Not ok, but used where they have a value"
             } else {
                 "Not ok, and left out"
@@ -143,9 +144,10 @@ impl Selection<'_> {
 
     /// "2 diverged, 1 infeasible".
     fn failures(&self, metric: &Metric) -> String {
-        let Ok(Some(status)) = conventions::status(self.table) else { return String::new() };
+        let Ok(Some(status)) = status::column(self.table) else { return String::new() };
         let mut counts = BTreeMap::new();
-        for row in (0..self.table.rows()).filter(|&row| self.keeps(row) && metric.judge(row, 1.0).1.has(State::NOT_OK))
+        for row in
+            (0..self.table.rows()).filter(|&row| self.keeps(row) && metric.judge(row, 1.0).1.has(RowFlags::NOT_OK))
         {
             *counts.entry(status.codes[row]).or_insert(0) += 1;
         }
