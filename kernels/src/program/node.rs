@@ -115,7 +115,7 @@ pub(crate) struct Call {
     pub network: &'static str,
     /// The columns of all its inputs, in order.
     pub inputs: Vec<NodeId>,
-    /// The number of columns of all its outputs.
+    /// How many of the columns of all its outputs are read, from the first.
     pub outputs: usize,
 }
 

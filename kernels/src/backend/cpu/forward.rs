@@ -192,11 +192,11 @@ impl<'a> Inference<'a> {
         self.activations.forward(self.packed.network, weights, rows, &mut []);
     }
 
-    /// Copies the outputs' rows from `first_row` on to the given lanes. Each column goes to one of `targets`.
+    /// Copies the outputs' rows from `first_row` on to the given lanes. The first columns go to `targets`.
     pub(super) fn scatter(&self, first_row: usize, lanes: &[u8], registers: &mut [Register], mut targets: &[usize]) {
         for &output in &self.packed.network.outputs {
             let matrix = self.activations.get(output);
-            let own = targets.split_off(..matrix.columns()).expect("a register for each column");
+            let own = targets.split_off(..matrix.columns().min(targets.len())).unwrap_or_default();
             for (&lane, row) in lanes.iter().zip(matrix.values()[first_row * matrix.stride()..].chunks(matrix.stride()))
             {
                 for (&target, &value) in own.iter().zip(row) {
