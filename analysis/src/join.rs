@@ -91,7 +91,8 @@ impl Table {
     fn shared_keys(&self, other: &Table, parameters: &[String], notes: &mut Vec<String>) -> Result<Vec<[Key; 2]>> {
         let mut keys = Vec::new();
         for name in parameters.iter().filter(|name| *name != ARM && self.find(name).is_some()) {
-            let [ours, theirs] = [self.factor(name)?, other.factor(name)?];
+            let ours = self.factor(name)?;
+            let theirs = other.factor(name)?;
             match (&ours.levels[..], &theirs.levels[..]) {
                 (_, [unused]) | ([unused], _) if unused.is_null() => {}
                 ([a], [b]) if a == b || !name.ends_with(SEED) => {}
@@ -124,13 +125,12 @@ impl Table {
             let scope = theirs.scope.clone();
             let name = name.to_owned();
             let matches = matches.clone();
-            let make = move || {
+            move || {
                 let metric = Metric::new(&Selection::lenient(&other, &scope)?, &Expr::parse(&name, &other)?)?;
                 let cells =
                     matches.iter().map(|row| row.map(|row| metric.at(row as usize)).map(|(x, state)| cell(x, state)));
                 Ok(Arc::new(cells.collect::<Float64Array>()) as ArrayRef)
-            };
-            make
+            }
         };
         let mut new_names = Vec::new();
         let mut renamed = None;

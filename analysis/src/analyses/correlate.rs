@@ -62,7 +62,8 @@ impl Correlate {
     }
 
     fn prepare<'a>(&'a self, table: &'a Table) -> Result<(Selection<'a>, Vec<Key>, [Metric; 2])> {
-        let [x, y] = [Expr::parse(&self.x, table)?, Expr::parse(&self.y, table)?];
+        let x = Expr::parse(&self.x, table)?;
+        let y = Expr::parse(&self.y, table)?;
         let mut selection = Selection::new(table, &self.scope)?;
         let by = match self.across_seeds {
             true => selection.by(&[], &[x.as_column().unwrap_or_default(), y.as_column().unwrap_or_default()])?,

@@ -86,8 +86,8 @@ impl Fit {
         let fractions = selection.survival(&metric, &by, &x).filter(|_| !self.scope.survivors);
         let fractions = fractions.iter().flatten().map(|cell| (cell.row, cell.mean()));
         let cut_short: HashMap<u32, f64> = fractions.filter(|&(_, share)| survival::falls_short(share, 1.0)).collect();
-        let has_direction = !cut_short.is_empty() && self.scope.reduce.is_location();
-        let bound = if has_direction { survival::bound(&expr, table)? } else { Bound::Unknown };
+        let bound =
+            if cut_short.is_empty() { Bound::Unknown } else { survival::bound(&expr, table, self.scope.reduce)? };
         let [x] = x;
         Ok(FitData { selection, by, x, cells, clamped, floor, cut_short, bound })
     }

@@ -145,8 +145,8 @@ impl Analysis for Stats {
         let is_short =
             |&g: &usize| fractions.get(g).is_some_and(|&share| rows[g].n > 0 && survival::falls_short(share, 1.0));
         let short: Vec<usize> = groups.iter().copied().filter(is_short).collect();
-        let is_bound = !short.is_empty() && !self.scope.survivors && self.scope.reduce.is_location();
-        let bound = is_bound.then(|| survival::bound(&expr, table)).transpose()?;
+        let is_bound = !short.is_empty() && !self.scope.survivors;
+        let bound = is_bound.then(|| survival::bound(&expr, table, self.scope.reduce)).transpose()?;
         builder.float("lost", |g| if is_short(g) { 1.0 - fractions[*g] } else { f64::NAN }).if_any();
         builder.text(SURVIVORS_BOUND, |g| bound.filter(|_| is_short(g)).map(|bound| bound.to_string())).for_scripts();
         RowCounts::columns(&mut builder, |&g| rows[g].counts);
@@ -200,12 +200,11 @@ impl Analysis for Stats {
         let cells = selection.cells(&metric, &by, &[]);
         let column = table.find(&self.metric).filter(|name| by.iter().all(|key| key.name != *name));
         let name = name.or(column).unwrap_or("value");
-        let is_location = self.scope.reduce.is_location();
-        let fractions = selection.survival(&metric, &by, &[]).filter(|_| is_location && !self.scope.survivors);
+        let fractions = selection.survival(&metric, &by, &[]).filter(|_| !self.scope.survivors);
         let mut per_seed = per_seed_table(&selection, &by, [name], &seed_rows(&cells, fractions.as_deref()))?;
         let conventions = &mut per_seed.conventions;
         match expr.as_column() {
-            _ if !is_location => {}
+            _ if !self.scope.reduce.is_location() => {}
             Some(column) => conventions.inherit(name, &table.roles, column),
             None if survival::higher_is_better(&expr, table)? => conventions.add(name, Role::HigherIsBetter),
             None => {}
@@ -215,7 +214,7 @@ impl Analysis for Stats {
             conventions
                 .roles
                 .retain(|(column, role)| column != name || !matches!(role, Role::Cost | Role::CountsFailures));
-            conventions.add(name, Role::SurvivorsBound(survival::bound(&expr, table)?));
+            conventions.add(name, Role::SurvivorsBound(survival::bound(&expr, table, self.scope.reduce)?));
         }
         Ok(per_seed)
     }

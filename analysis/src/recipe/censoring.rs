@@ -71,8 +71,8 @@ pub(super) fn with_survivors(output: &Table, field: &str, mut ranges: Vec<[f64; 
         match bounds.label(row).as_str() {
             "lower" if LOCATIONS.contains(&field) => *most = f64::INFINITY,
             "upper" if LOCATIONS.contains(&field) => *least = f64::NEG_INFINITY,
-            // A bound on an exponent says nothing of the rest of its fit.
-            "lower" | "upper" if !["coefficient", "r2"].contains(&field) => {}
+            // A bound on a mean says nothing of the spread, nor one on an exponent of the rest of its fit.
+            "lower" | "upper" if !["sd", "cv", "coefficient", "r2"].contains(&field) => {}
             "lower" | "upper" | "unknown" => [*least, *most] = [f64::NEG_INFINITY, f64::INFINITY],
             _ => {}
         }

@@ -92,7 +92,7 @@ impl<'a> Chooser<'a> {
             for (&row, rank) in rows.iter().zip(&ranks) {
                 let (sum, n) = &mut levels[axis.codes[row as usize] as usize];
                 *sum = *sum + rank - centre;
-                *n = *n + 1.0;
+                *n += 1.0;
             }
             levels.iter().filter(|(_, n)| *n > 0.0).map(|(sum, n): &(f64, f64)| sum * sum / n).sum::<f64>()
         };

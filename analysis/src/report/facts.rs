@@ -93,7 +93,10 @@ impl Facts {
             let labels = labels(key, &selection.group(std::slice::from_ref(key), &[]).first);
             let is_seed = key.name == selection.unit.name;
             let can_follow = !is_seed && labels.len() > 1 && free.iter().all(|axis| axis.name != key.name);
+            let is_varying = varying.iter().any(|axis| axis.name == key.name);
+            let switch = selection.table.switch_of(&key.name).filter(|_| !is_varying);
             let leaders = match can_follow {
+                true if switch.is_some() => Some(switch.into_iter().map(str::to_owned).collect()),
                 true if selection.is_fixed_by(key, &selection.unit) && selection.has_seeds() => None,
                 true => leaders(key, &free, &settings),
                 false => None,
@@ -106,15 +109,13 @@ impl Facts {
                 moves_with: list(leaders.iter().flatten()),
                 meaning: Prose::new(about.meanings.get(&key.name).map_or("", String::as_str)),
             };
-            let is_varying = varying.iter().any(|axis| axis.name == key.name);
             let is_axis = is_seed || labels.len() > 1 || is_varying;
             if !labels.is_empty() {
                 if is_axis { &mut facts.axes } else { &mut facts.fixed }.push(setting);
             }
             // No hidden cause lies in a parameter that is solved from others, or that differs only where it has no effect.
             let is_solved = about.follows.contains_key(&key.name) && selection.table.changed_by(&key.name).is_none();
-            let is_idle = !is_varying && selection.table.switch_of(&key.name).is_some();
-            let leaders = leaders.filter(|_| !is_solved && !is_idle);
+            let leaders = leaders.filter(|_| !is_solved && switch.is_none());
             facts.followers.extend(leaders.map(|leaders| Follower { name: key.name.clone(), leaders }));
         }
         Ok(facts)

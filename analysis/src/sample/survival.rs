@@ -32,8 +32,9 @@ pub(crate) fn higher_is_better(expr: &Expr, table: &Table) -> Result<bool> {
     falls_as_worse(expr, table, |column| table.roles.has(column, &Role::HigherIsBetter))
 }
 
-/// What kind of bound the survivors' figure for `expr` is.
-pub(crate) fn bound(expr: &Expr, table: &Table) -> Result<Bound> {
+/// What kind of bound the survivors' figure for `expr` is, once a seed's rows are combined by `reduce`. A spread of
+/// bounds is no bound.
+pub(crate) fn bound(expr: &Expr, table: &Table, reduce: Reduce) -> Result<Bound> {
     let of_column = |column: &str| {
         let stated = |role: &Role| if let Role::SurvivorsBound(bound) = role { Some(*bound) } else { None };
         table
@@ -42,7 +43,7 @@ pub(crate) fn bound(expr: &Expr, table: &Table) -> Result<Bound> {
             .find_map(stated)
             .unwrap_or(Bound::flattering(table.roles.has(column, &Role::HigherIsBetter)))
     };
-    if expr.columns.iter().any(|column| of_column(column) == Bound::Unknown) {
+    if !reduce.is_location() || expr.columns.iter().any(|column| of_column(column) == Bound::Unknown) {
         return Ok(Bound::Unknown);
     }
     falls_as_worse(expr, table, |column| of_column(column) == Bound::Upper).map(Bound::flattering)

@@ -44,8 +44,8 @@ pub(super) fn cells(
             let Some(total) = totals.get_mut(id as usize * seeds + seed as usize) else { continue };
             let (value, state) = metric.judge(row, value);
             if !value.is_nan() {
-                total.sum = total.sum + value;
-                total.summed = total.summed + 1;
+                total.sum += value;
+                total.summed += 1;
             }
             if state == RowFlags::default() {
                 total.counts.rows += 1;

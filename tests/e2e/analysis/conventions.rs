@@ -120,3 +120,16 @@ fn a_plant_keeps_the_names_that_it_takes() {
     sandbox.ok("stats out --metric cost --by period --per-seed periods.parquet");
     sandbox.fails("stats periods.parquet --metric cost --by T", 2, &["no column `T`"]);
 }
+
+#[test]
+fn a_parameter_that_another_switches_off_moves_with_that_one() {
+    let sandbox = Sandbox::new();
+    sandbox.run(
+        "study = 'link'\n[[arm]]\nper = 0.1\nburst_len = 'iid'\n[[arm]]\nper = [0.2, 0.3]\nburst_len = 4\n",
+        "out",
+    );
+    sandbox.ok("report out");
+    let page = String::from_utf8(sandbox.read("out/report.html")).unwrap();
+    let row = page.split("</tr>").find(|row| row.contains(">channel_clock<") && row.contains("attempt, step")).unwrap();
+    assert!(row.contains(">burst_len<") && !row.contains(">per<"), "{row}");
+}

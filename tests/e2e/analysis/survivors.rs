@@ -107,6 +107,7 @@ fn a_gate_never_passes_because_drones_escaped() {
         (stats, "mean_dist", "at_most = 24", "NOT_EVALUABLE"),
         (stats, "mean_dist", "at_most = 0.1", "NOT_SUPPORTED"),
         (stats, "mean_dist", "at_least = 0.1", "SUPPORTED"),
+        ("analysis = \"stats\"\nfield = \"sd\"", "mean_dist", "at_most = 99", "NOT_EVALUABLE"),
     ];
     let mut grid = "study = \"closed-loop\"\n[grid]\nseed = [0, 1]\nestimator = \"hold\"\nper = 0.5\nperiod = 8\n\
         burst_len = [2, 32]\nchannel_clock = \"attempt\"\n"
@@ -142,7 +143,13 @@ fn a_fit_or_a_correlation_of_the_survivors_is_only_a_bound() {
         let unknown = json!([{"survivors_bound": bound.as_str().map(|_| "unknown")}]);
         assert_rows(&sandbox.json("correlate t.csv --x period --y error --per-seed r.parquet"), &unknown);
         assert_rows(&sandbox.json("stats r.parquet --metric pearson"), &unknown);
-        assert_rows(&sandbox.json("best t.csv --metric error --over period --knee --by none"), &unknown);
+        assert_rows(
+            &sandbox.json("best t.csv --metric error --over period --knee --by none --per-seed knee.parquet"),
+            &unknown,
+        );
+        assert_rows(&sandbox.json("stats knee.parquet --metric best_period"), &unknown);
+        assert_rows(&sandbox.json("stats t.csv --metric error --by none --reduce sd --per-seed sd.parquet"), &unknown);
+        assert_rows(&sandbox.json("stats sd.parquet --metric error"), &unknown);
     }
 }
 

@@ -134,7 +134,11 @@ impl Analysis for Best {
             ));
         }
         builder.flag("passed_over", |&g| own[g].passed_over.is_some()).if_any();
-        let of_mean = own.iter().any(Choice::is_cut_short).then(|| survival::bound(&expr, table)).transpose()?;
+        let of_mean = own
+            .iter()
+            .any(Choice::is_cut_short)
+            .then(|| survival::bound(&expr, table, self.scope.reduce))
+            .transpose()?;
         let bound = |&g: &usize| {
             // Early ends anywhere on a curve can make a knee, or move it.
             let moves_knee = self.knee && own[g].cells.iter().any(|cell| cell.counts.cut_short > 0);
@@ -205,19 +209,27 @@ impl Analysis for Best {
         };
         let choices = self.choices(&candidates, &by, over);
         selection.notes.extend(self.survivors_notes(table, &choices, &by, std::slice::from_ref(over)));
+        // Early ends anywhere on a curve can move its knee, so the next analysis must know of them.
+        let metric = self.knee.then(|| Metric::new(&selection, &Expr::parse(&self.metric, table)?)).transpose()?;
+        let fractions = metric.and_then(|metric| selection.survival(&metric, &by, std::slice::from_ref(over)));
+        let curves = GroupSample::runs(fractions.as_deref().unwrap_or_default(), &by);
         let mut rows = Vec::new();
-        for choice in choices {
+        for (group, choice) in choices.iter().enumerate() {
+            let fraction = curves.get(group).and_then(|curve| curve.iter().map(GroupSample::mean).reduce(f64::min));
             rows.extend(choice.by_seed.iter().map(|&(seed, pick)| SeedRow {
                 row: choice.cells[0].row,
                 seed,
                 values: [pick.map_or(f64::NAN, |pick| settings[choice.cells[pick].row as usize])],
                 censored: [self.has_tolerance() && choice.is_last(pick)],
-                fraction: None,
+                fraction,
             }));
         }
         let name = name.map_or_else(|| format!("best_{}", over.name), str::to_owned);
         let mut per_seed = per_seed_table(&selection, &by, [&name], &rows)?;
         per_seed.conventions.inherit(&name, &table.roles, &over.name);
+        if fractions.is_some() {
+            per_seed.conventions.add(name, Role::SurvivorsBound(Bound::Unknown));
+        }
         Ok(per_seed)
     }
 

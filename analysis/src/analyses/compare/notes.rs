@@ -86,7 +86,7 @@ impl Compare {
                 )
             } else {
                 format!(
-                    "Early ends{losses}{others}. {metric} covers the survivors alone, and flatters the side that lost more."
+                    "Early ends{losses}{others}. {metric} covers the survivors alone, so the result is only a bound."
                 )
             })
         };

@@ -132,7 +132,8 @@ impl<'a> Pairing<'a> {
         let has_shortfall = groups.iter().any(|group| group.shortfall.is_some());
         let needs_direction = expr.as_column().is_some() || budget.is_some() || has_shortfall;
         let higher_is_better = needs_direction && survival::higher_is_better(&expr, table)?;
-        let flattering = if has_shortfall { survival::bound(&expr, table)? } else { Bound::Unknown };
+        let flattering =
+            if has_shortfall { survival::bound(&expr, table, compare.scope.reduce)? } else { Bound::Unknown };
         if !compare.scope.survivors {
             groups.iter_mut().for_each(|group| group.withhold_flattered(flattering));
         }

@@ -33,7 +33,8 @@ impl Shortfall {
 
     /// "b lost 42% of its steps, and a lost 1%".
     pub(super) fn describe(&self, sides: &[String; 2]) -> String {
-        let [worse, better] = [self.side, 1 - self.side];
+        let worse = self.side;
+        let better = 1 - worse;
         let [most, least] = [worse, better].map(|side| lost(self.fractions[side]));
         format!("{} lost {most} of its steps, and {} lost {least}", sides[worse], sides[better])
     }
