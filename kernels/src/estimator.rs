@@ -83,7 +83,14 @@ impl<'a> Forecaster<'a> {
         let model = model.ok_or_else(|| Error::Mismatch("the estimator `model` needs a model".to_owned()))?;
         model.check_fits(env).map_err(|error| Error::Mismatch(format!("the model {error}")))?;
         if model.diverged() {
-            return Ok(Err(Status::Diverged("the model's training loss stopped being finite; lower lr".to_owned())));
+            let reason = match env.plant.built_in {
+                Some(_) => "the model's training loss stopped being finite; lower lr",
+                None => {
+                    "the plant outgrew f32 in the training data, or the training loss stopped being finite; \
+                     shorten episode_steps or stabilise the plant, or else lower lr"
+                }
+            };
+            return Ok(Err(Status::Diverged(reason.to_owned())));
         }
         Ok(Ok(Self { estimator, model: Some(model) }))
     }

@@ -17,8 +17,9 @@ mod network;
 
 // What builds programs and networks.
 mod link;
-mod model;
 mod plant;
+
+mod model;
 
 mod estimator;
 

@@ -7,7 +7,6 @@ use std::sync::{Arc, OnceLock};
 use envelope::Envelope;
 pub use envelope::{Coverage, EnvelopeRow};
 
-use crate::Error;
 use crate::context::{Behaviour, Context};
 use crate::engine::Engine;
 use crate::episodes::{Recorder, Windows};
@@ -19,18 +18,19 @@ use crate::model::Shape;
 use crate::plant::Env;
 use crate::rollout::{RollOut, Samples};
 use crate::scenario::{Scenario, step_cost};
+use crate::{Error, Status};
 
 /// The episodes and windows of the three sets: fit, quantile and test. No episode is in two of them.
 const SETS: [(usize, usize); 3] = [(128, 4096), (64, 2048), (64, 2048)];
 /// The least spread of a signal, so that z stays finite.
 const LEAST_SPREAD: f64 = 1e-6;
 
-/// The episodes that triggers are calibrated on: those of the model's own seed, weather and behaviour.
+/// The episodes that triggers are calibrated on: those of the model's own seed, plant parameters and behaviour.
 #[derive(Clone, Debug, PartialEq)]
 pub struct CalibrationData {
     /// The model's seed.
     pub seed: u64,
-    /// The plant, in the weather of the training data.
+    /// The plant, with the parameters of the training data.
     pub env: Env,
     /// What chooses the actions.
     pub behaviour: Behaviour,
@@ -64,21 +64,19 @@ pub(crate) struct Calibration {
     sets: [Samples; 3],
     /// The share of the episodes drawn that lasted long enough.
     pub survival: f64,
-    /// Whether all its roll-outs stayed finite.
-    pub finite: bool,
     profiles: [OnceLock<Profile>; 3],
     envelopes: [OnceLock<Envelope>; 2],
 }
 
 impl Calibration {
-    /// The calibration, or `None` if too few episodes last. The engine keeps it for the other cells of the model.
+    /// The calibration, or why there is none. The engine keeps it for the other cells of the model.
     pub fn shared(
         engine: &Engine,
         data: &CalibrationData,
         &Scenario { warmup_steps, steps, .. }: &Scenario,
         forecaster: Forecaster,
         context: &Context,
-    ) -> Result<Arc<Option<Self>>, Error> {
+    ) -> Result<Arc<Result<Self, Status>>, Error> {
         engine.memo(1).get((data.clone(), warmup_steps, steps, forecaster.fingerprint()), || {
             let stream = |purpose| Stream { seed: data.seed, purpose };
             let actor = data.behaviour.actor(&data.env, context)?;
@@ -90,17 +88,25 @@ impl Calibration {
             for (index, (episodes, count)) in (0..).zip(SETS) {
                 let mut windows = Windows::new(&data.env, AGES);
                 let take = |episode| windows.add(&episode, warmup_steps);
-                let Some(share) = recorder.take_lasting(episodes, warmup_steps + AGES + 1, take)? else {
-                    return Ok(None);
+                let share = recorder.take_lasting(episodes, warmup_steps + AGES + 1, take)?;
+                if let Some(reason) = recorder.out_of_range.take() {
+                    return Ok(Err(Status::Diverged(reason)));
+                }
+                let Some(share) = share else {
+                    let lasted = "the 33 steps past the warm-up that a trigger is calibrated on";
+                    return Ok(Err(Status::too_few_episodes(lasted, "warmup_steps")));
                 };
                 drawn += episodes as f64 / share;
                 let windows = windows.draw(count, stream(Purpose::CalibrationWindows), index);
                 sets.push(Samples::take(RollOut::new(&data.env, &windows, forecaster), engine, context.stop)?);
             }
             let survival = SETS.iter().map(|set| set.0 as f64).sum::<f64>() / drawn;
-            let finite = sets.iter().all(Samples::finite) && recorder.lost_noise.is_none();
-            let (profiles, envelopes) = Default::default();
-            Ok(sets.try_into().ok().map(|sets| Self { sets, survival, finite, profiles, envelopes }))
+            if !sets.iter().all(Samples::finite) {
+                let reason = "a roll-out of the trigger's calibration stopped being finite";
+                return Ok(Err(Status::Diverged(reason.to_owned())));
+            }
+            let sets = sets.try_into().ok().expect("there are three sets");
+            Ok(Ok(Self { sets, survival, profiles: Default::default(), envelopes: Default::default() }))
         })
     }
 

@@ -11,7 +11,7 @@ pub(crate) use recorder::{Episode, Recorder};
 pub(crate) use reference::{Actor, ActorKind, POLICY_NETWORK, ReferenceEpisodes};
 pub(crate) use returns::Returns;
 pub(crate) use single_step::SingleSteps;
-pub(crate) use warm_up::warm_up;
+pub(crate) use warm_up::{WarmUp, warm_up};
 pub(crate) use windows::Windows;
 
 /// How many programs of each kind a process keeps for use again.

@@ -9,7 +9,7 @@ use crate::backend::cpu::Cpu;
 use crate::backend::{Backend, Job, Results, Stop, Threads};
 use crate::math::random::{Purpose, Stream};
 use crate::memo::Memo;
-use crate::plant::{Dynamics, Env, NoiseResolution, Plant};
+use crate::plant::{Dynamics, Env, Plant, RangeCheck};
 use crate::program::{Builder, Last, Program, Record, Sum};
 
 /// At most this many episodes are drawn for each one that must last.
@@ -32,7 +32,7 @@ struct Recording {
     next: Vec<Record>,
     input: Vec<Record>,
     steps: Sum,
-    resolution: NoiseResolution,
+    range_check: RangeCheck,
 }
 
 impl Recording {
@@ -45,7 +45,7 @@ impl Recording {
             next: builder.records(&episodes.transition.next),
             input: builder.records(&episodes.input),
             steps: builder.sum(episodes.alive.value.to_number()),
-            resolution: episodes.watch_noise(dynamics),
+            range_check: episodes.check_range(dynamics),
             program: builder.finish(),
         }
     }
@@ -84,8 +84,8 @@ pub(crate) struct Recorder<'a> {
     simulated: u32,
     taken: u32,
     ready: VecDeque<Results>,
-    /// Why the episodes so far mean nothing, if f32 has lost the noise of one.
-    pub lost_noise: Option<String>,
+    /// Why the episodes so far mean nothing, if one has left the range that f32 can simulate.
+    pub out_of_range: Option<String>,
 }
 
 impl<'a> Recorder<'a> {
@@ -106,14 +106,14 @@ impl<'a> Recorder<'a> {
             simulated: 0,
             taken: 0,
             ready,
-            lost_noise: None,
+            out_of_range: None,
         }
     }
 
     /// The bytes that a recorder of such episodes holds, at most.
     pub fn memory(env: &Env, steps: usize) -> f64 {
         let episode = ((env.states() + env.inputs()) * steps) as f64;
-        4.0 * (18.0 * episode).max(2.0 * BATCH_NUMBERS as f64)
+        4.0 * (18.0 * episode).max(2.0 * BATCH_NUMBERS as f64) + env.plant.program_memory()
     }
 
     /// The next episode. `wanted` is about how many more will be asked for.
@@ -130,8 +130,8 @@ impl<'a> Recorder<'a> {
         let results = &self.ready[0];
         let lane = self.taken as usize - results.episodes.start;
         let episode = self.recording.episode(results, lane);
-        if self.lost_noise.is_none() {
-            self.lost_noise = self.recording.resolution.lost(&self.env.plant, |last| results.last(last, lane));
+        if self.out_of_range.is_none() {
+            self.out_of_range = self.recording.range_check.failure(&self.env.plant, |last| results.last(last, lane));
         }
         self.taken += 1;
         if lane + 1 == results.lanes() {

@@ -4,7 +4,7 @@ use crate::backend::EpisodeSet;
 use crate::math::lane::Lane;
 use crate::math::random::Purpose;
 use crate::network::TrainedNetwork;
-use crate::plant::{Dynamics, Env, Noise, NoiseResolution, PlantState, Transition};
+use crate::plant::{Dynamics, Env, Noise, PlantState, RangeCheck, Transition};
 use crate::program::{Condition, State, Unary, Value};
 
 /// What programs call an agent's network by. Its first two outputs are the logits of two actions.
@@ -84,7 +84,7 @@ impl<'b> ReferenceEpisodes<'b> {
         Self { state, memory, alive, input, transition }
     }
 
-    pub fn watch_noise(&self, dynamics: Dynamics<'b>) -> NoiseResolution {
-        NoiseResolution::watch(dynamics, &self.transition, self.alive.value)
+    pub fn check_range(&self, dynamics: Dynamics<'b>) -> RangeCheck {
+        RangeCheck::new(dynamics, &self.transition, self.alive.value)
     }
 }

@@ -8,7 +8,7 @@ use crate::backend::cpu::Cpu;
 use crate::backend::{Backend, Job, Results, Stop, Threads};
 use crate::math::random::{Purpose, Stream};
 use crate::memo::Memo;
-use crate::plant::{Dynamics, Env, NoiseResolution, Plant};
+use crate::plant::{Dynamics, Env, Plant, RangeCheck};
 use crate::program::{Builder, Program, Record, Sum};
 
 /// Episodes are simulated in batches of at most this many.
@@ -18,7 +18,7 @@ struct Scoring {
     program: Program,
     reward_operands: Vec<Record>,
     steps: Sum,
-    resolution: NoiseResolution,
+    range_check: RangeCheck,
 }
 
 /// The first episodes of a stream, in order.
@@ -27,8 +27,8 @@ pub(crate) struct Returns {
     pub returns: Vec<f64>,
     /// The steps of all of them.
     pub steps: usize,
-    /// Why they mean nothing, if f32 has lost the noise of one.
-    pub lost_noise: Option<String>,
+    /// Why they mean nothing, if one has left the range that f32 can simulate.
+    pub out_of_range: Option<String>,
 }
 
 impl Returns {
@@ -50,7 +50,7 @@ impl Returns {
             Scoring {
                 reward_operands: builder.records(&episodes.transition.reward_operands()),
                 steps: builder.sum(episodes.alive.value.to_number()),
-                resolution: episodes.watch_noise(dynamics),
+                range_check: episodes.check_range(dynamics),
                 program: builder.finish(),
             }
         });
@@ -71,8 +71,8 @@ impl Returns {
                     all.returns[first as usize + results.episodes.start + lane] =
                         earned + end_reward * (steps - length) as f64;
                     all.steps += length;
-                    if all.lost_noise.is_none() {
-                        all.lost_noise = scoring.resolution.lost(&env.plant, |last| results.last(last, lane));
+                    if all.out_of_range.is_none() {
+                        all.out_of_range = scoring.range_check.failure(&env.plant, |last| results.last(last, lane));
                     }
                 }
             };

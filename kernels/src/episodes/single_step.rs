@@ -24,11 +24,12 @@ impl<'a> SingleSteps<'a> {
     pub fn new(host: Cpu, env: &'a Env, stream: Stream) -> Self {
         let Stream { seed, purpose } = stream;
         // The first input of each function is the position of its draws.
-        let [for_start, for_step] = [Builder::default(), Builder::default()];
+        let for_start = Builder::default();
         let noise = Noise { purpose, position: for_start.input(Input::Feed(0)) };
         let start =
             Elementwise::of(&for_start, &Dynamics { builder: &for_start, plant: &env.plant }.start(noise).state);
 
+        let for_step = Builder::default();
         let inputs = for_step.inputs(Input::Feed, 0..1 + env.states() + env.inputs());
         let (state, input) = inputs[1..].split_at(env.states());
         let noise = Noise { purpose, position: inputs[0] };

@@ -79,7 +79,8 @@ impl Link {
         let twice = chain.fail_often(once);
         let [count, linear, pairs] = [once, twice, chain.fail_often(twice)].map(|sum| chain.after_arrival(sum));
         // Ages below `first` always occur, and those from first + i · retry on, `retry` of them, if N > j.
-        let (middle, spread) = (first + (retry - 1.0) / 2.0, (retry * retry - 1.0) / 12.0);
+        let middle = first + (retry - 1.0) / 2.0;
+        let spread = (retry * retry - 1.0) / 12.0;
         let gap = first + retry * count;
         let mean = (first * (first - 1.0) / 2.0 + retry * (middle * count + retry * linear)) / gap;
         let later =
@@ -136,7 +137,8 @@ mod tests {
     fn independent_losses_give_the_geometric_law_on_both_clocks() {
         for clock in [Clock::Attempt, Clock::Step] {
             let age = link(0.3, 0.0, 0.2, 5, clock).stationary().unwrap();
-            let (lost, kept) = (0.44, 0.56);
+            let lost = 0.44;
+            let kept = 0.56;
             assert!((age.mean - (5.0 * lost / kept + 2.0)).abs() < 1e-12);
             assert!((age.variance - (25.0 * lost / (kept * kept) + 2.0)).abs() < 1e-12);
         }
@@ -146,9 +148,13 @@ mod tests {
     #[test]
     fn moments_match_a_law_that_is_iterated_to_its_limit() {
         for (clock, burst_len) in [(Clock::Attempt, 4.0), (Clock::Step, 4.0), (Clock::Step, 1.0)] {
-            let (per, phy_per, period) = (0.3, 0.1, 3);
-            let (alpha, beta) = (per / burst_len / (1.0 - per), 1.0 / burst_len);
-            let (mut law, mut moments) = (vec![[1.0 - per, per]], [0.0; 2]);
+            let per = 0.3;
+            let phy_per = 0.1;
+            let period = 3;
+            let alpha = per / burst_len / (1.0 - per);
+            let beta = 1.0 / burst_len;
+            let mut law = vec![[1.0 - per, per]];
+            let mut moments = [0.0; 2];
             for t in 1..=900 {
                 let attempt = t % period == 0;
                 let mut arrived = 0.0;
@@ -199,7 +205,8 @@ mod tests {
             assert!((moment(0) - 1.0).abs() < 1e-12 && (moment(1) - stationary.mean).abs() < 1e-10);
             assert!((moment(2) - moment(1).powi(2) - stationary.variance).abs() < 1e-8);
         }
-        let (q, s) = (0.7f64, 0.3);
+        let q = 0.7f64;
+        let s = 0.3;
         assert!((threshold(q, 8).stationary().unwrap().tail(40) - q.powi(33) / (s * 8.0 + 1.0)).abs() < 1e-15);
         let periodic = s / 6.0 * q.powi(6) * (7.0 * 6.0 - 41.0) + q.powi(7);
         assert!((link(q, 0.0, 0.0, 6, Clock::Attempt).stationary().unwrap().tail(40) - periodic).abs() < 1e-15);

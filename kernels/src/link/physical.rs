@@ -33,7 +33,8 @@ impl PhysicalLayer {
         // Term i is the chance that the noise crosses i + 1 boundaries; each bit k weighs it in its own way.
         for i in 0..levels - 1 {
             let weight = |k: usize| {
-                let (stretch, nearest) = ((i << k) / levels, ((i << k) + levels / 2) / levels);
+                let stretch = (i << k) / levels;
+                let nearest = ((i << k) + levels / 2) / levels;
                 let size = if i < levels - (levels >> (k + 1)) { (1usize << k) as f64 - nearest as f64 } else { 0.0 };
                 if stretch % 2 == 0 { size } else { -size }
             };
@@ -80,7 +81,8 @@ mod tests {
 
     #[test]
     fn the_bit_error_rate_matches_a_simulated_constellation() {
-        let (stream, symbols) = (Stream { seed: 3, purpose: Purpose::PhysicalLayer }, 100_000u32);
+        let stream = Stream { seed: 3, purpose: Purpose::PhysicalLayer };
+        let symbols = 100_000u32;
         for (bits, snr_db) in [(2, 3.0), (4, -5.0), (4, 12.0), (6, 5.0), (8, 20.0), (16, 10.0)] {
             // The two axes are alike and independent, so one will do. Its levels lie 2 apart.
             let levels = 1u32 << (bits / 2);

@@ -1,7 +1,7 @@
 //! Counter-based random numbers: Philox-4×32-10 (Salmon, Moraes, Dror and Shaw, 2011).
 //!
 //! A draw is a function of (seed, purpose, episode, position, block) and of nothing else. Seeds therefore share no
-//! episode, the cells of one seed see the same weather and losses, and any lane can be computed on its own.
+//! episode, the cells of one seed see the same noise and losses, and any lane can be computed on its own.
 
 use pulp::Simd;
 

@@ -2,10 +2,10 @@
 
 use super::resolve::Equations;
 use super::scope::Scope;
-use super::terms::{Term, TermId};
+use super::terms::TermId;
 use super::{Noise, Plant};
 use crate::math::lane::Lane;
-use crate::program::{Builder, Condition, Input, Unary, Value, derivatives};
+use crate::program::{Builder, Condition, Input, Unary, Value};
 
 /// A plant in a program under construction. The program's constants are those of [`super::Env::constants`].
 #[derive(Clone, Copy)]
@@ -22,7 +22,7 @@ pub(crate) struct PlantState<'b> {
 
 /// What the controller does in a step.
 pub(crate) struct Command<'b> {
-    /// Within the inputs' limits.
+    /// Within the inputs' limits, or one-hot.
     pub input: Vec<Value<'b>>,
     pub memory: Vec<Value<'b>>,
     /// Where it asked for more than the plant can give.
@@ -31,8 +31,8 @@ pub(crate) struct Command<'b> {
 
 /// One step of the plant.
 pub(crate) struct Transition<'b> {
-    equations: &'b Equations,
-    scope: Scope<'b>,
+    pub(super) equations: &'b Equations,
+    pub(super) scope: Scope<'b>,
     pub next: Vec<Value<'b>>,
 }
 
@@ -80,11 +80,12 @@ impl<'b> Dynamics<'b> {
         let equations = self.equations();
         let mut scope = Scope { memory: memory.to_vec(), ..self.scope(estimate, &[], Some(noise)) };
         let wanted = scope.numbers(equations.commands.as_ref().expect("the plant has a controller"));
-        scope.input = self.limited(&wanted);
+        scope.input = if equations.one_hot { one_hot_of_largest(&wanted) } else { self.limited(&wanted) };
         let clipped =
             |any, (&wanted, &applied): (&Value<'b>, &Value<'b>)| any | wanted.lt(applied) | applied.lt(wanted);
         let saturated = match equations.saturated {
             Some(term) => scope.condition(term),
+            None if equations.one_hot => self.builder.truth(false),
             None => wanted.iter().zip(&scope.input).fold(self.builder.truth(false), clipped),
         };
         Command { memory: scope.numbers(&equations.memory_next), input: scope.input, saturated }
@@ -123,6 +124,20 @@ impl<'b> Dynamics<'b> {
     }
 }
 
+/// 1 for the first of the largest commands and 0 for the others, or NaN for all if a command is NaN.
+fn one_hot_of_largest<'b>(commands: &[Value<'b>]) -> Vec<Value<'b>> {
+    let first = commands[0];
+    let largest = commands.iter().fold(first, |largest, &command| largest.max(command));
+    let valid = commands.iter().fold(first.le(first), |valid, &command| valid & command.le(command));
+    let mut open = valid;
+    let choose = |&command: &Value<'b>| {
+        let chosen = open & largest.le(command);
+        open = open & !chosen;
+        Value::select(valid, chosen.to_number(), first.constant(f32::NAN))
+    };
+    commands.iter().map(choose).collect()
+}
+
 impl<'b> Transition<'b> {
     /// Where the episode ends with this step.
     pub fn ended(&self) -> Condition<'b> {
@@ -146,27 +161,5 @@ impl<'b> Transition<'b> {
     pub fn reward_operands(&self) -> Vec<Value<'b>> {
         let operands = self.equations.reward.iter().flat_map(|reward| &reward.operands);
         self.scope.numbers(&operands.map(|&(_, term)| term).collect::<Vec<_>>())
-    }
-
-    /// The variance that the step's draws give each state, to first order. It is `None` for a state that they don't reach.
-    pub fn noise_variances(&self) -> Vec<Option<Value<'b>>> {
-        let terms = &self.equations.terms;
-        let mut variances = vec![None; self.next.len()];
-        for id in terms.reachable(&self.equations.next, |id| terms.get(id).operands()) {
-            let Term::Draw(draw) = terms.get(id) else { continue };
-            for (variance, slope) in variances.iter_mut().zip(derivatives(&self.next, self.scope.number(id))) {
-                let Some(slope) = slope else { continue };
-                let part = if draw.normal { slope * slope } else { slope * slope * (1.0 / 12.0) };
-                *variance = Some(variance.map_or(part, |sum| sum + part));
-            }
-        }
-        variances
-    }
-
-    /// The size of the step's noise: the task's `noise`, or else the root of the states' summed variances.
-    pub fn noise_level(&self) -> Value<'b> {
-        let zero = self.scope.builder.literal(0.0);
-        let derived = || self.noise_variances().into_iter().flatten().fold(zero, |sum, variance| sum + variance).sqrt();
-        self.equations.noise.map_or_else(derived, |term| self.scope.number(term))
     }
 }

@@ -8,10 +8,11 @@ mod dynamics;
 mod env;
 mod error;
 mod file;
-mod resolution;
+mod range_check;
 mod resolve;
 mod reward;
 mod scope;
+mod state_noise;
 mod terms;
 
 use std::sync::{Arc, LazyLock};
@@ -21,7 +22,7 @@ pub(crate) use dynamics::{Dynamics, PlantState, Transition};
 pub use env::Env;
 pub use error::{Place, PlantError};
 pub use file::{DefaultValue, PlantDefault, PlantParameter};
-pub(crate) use resolution::NoiseResolution;
+pub(crate) use range_check::RangeCheck;
 use resolve::Equations;
 
 /// The name and the file of each built-in plant.
@@ -146,6 +147,16 @@ impl Plant {
     /// About how many operations a step takes, for estimates of cost.
     pub(crate) fn size(&self) -> usize {
         self.equations.terms.len()
+    }
+
+    /// The bytes of a program with one of its steps, while that is built and run.
+    pub(crate) fn program_memory(&self) -> f64 {
+        1000.0 * self.size() as f64
+    }
+
+    /// How many numbers of each step its reward is computed from.
+    pub(crate) fn reward_operands(&self) -> usize {
+        self.equations.reward.as_ref().map_or(0, |reward| reward.operands.len())
     }
 }
 

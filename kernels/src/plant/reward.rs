@@ -1,5 +1,7 @@
 //! The reward of a step. Its own expression is computed in f64 on the host, from the f32 values of the names in it.
 
+use std::collections::HashSet;
+
 use wmsweep_expression::{Expr, Kind, Span, UnaryOp};
 
 use super::PlantError;
@@ -24,8 +26,9 @@ impl Reward {
             return Err(formula.error(span, "a reward cannot draw by itself; name the draw under [let]"));
         }
         let mut names: Vec<(&str, Span)> = Vec::new();
+        let mut seen = HashSet::new();
         formula.expr.visit_names(|name, span| {
-            if names.iter().all(|&(known, _)| known != name) {
+            if seen.insert(name) {
                 names.push((name, span));
             }
         });
@@ -41,7 +44,9 @@ impl Reward {
 
     /// What identities are made from.
     pub fn canonical_text(&self) -> String {
-        self.operands.iter().fold(self.expr.to_string(), |text, (_, term)| format!("{text} {term}"))
+        // A reward that is written as `-cost` earns nothing after the end of an episode, so the two must differ.
+        let head = if self.is_minus_cost { "minus the cost".to_owned() } else { self.expr.to_string() };
+        self.operands.iter().fold(head, |text, (_, term)| format!("{text} {term}"))
     }
 
     /// The rewards of `count` steps, from each operand's values in them.

@@ -13,6 +13,7 @@ use crate::program::{Builder, Condition, Input, Unary, Value};
 const MAX_PRODUCT_POWER: f64 = 64.0;
 
 /// What the names of some expressions stand for.
+#[derive(Clone)]
 pub(super) struct Scope<'b> {
     pub builder: &'b Builder,
     pub terms: &'b Terms,

@@ -16,7 +16,7 @@ mod split;
 mod value;
 
 pub(crate) use builder::{Builder, Last, Record, State, Sum};
-pub(crate) use derivative::derivatives;
+pub(crate) use derivative::{derivatives, variances};
 pub(crate) use elementwise::Elementwise;
 pub(crate) use node::{Binary, Call, Input, Node, NodeId, Unary};
 pub(crate) use parameters::{Arguments, Parameters};

@@ -38,9 +38,11 @@ impl Scenario {
         let mut recorder = self.held_out_recorder(host, context)?;
         let mut windows = Windows::new(&self.env, length);
         let take = |episode| windows.add(&episode, self.warmup_steps);
-        Ok(match recorder.take_lasting(self.heldout_episodes, self.warmup_steps + length, take)? {
-            Some(_) => Ok(windows.draw(self.windows, self.stream(Purpose::Windows), 0)),
-            None => Err(Status::too_few_episodes(
+        let lasting = recorder.take_lasting(self.heldout_episodes, self.warmup_steps + length, take)?;
+        Ok(match (lasting, recorder.out_of_range) {
+            (_, Some(reason)) => Err(Status::Diverged(reason)),
+            (Some(_), None) => Ok(windows.draw(self.windows, self.stream(Purpose::Windows), 0)),
+            (None, None) => Err(Status::too_few_episodes(
                 &format!("{length} steps past the warm-up"),
                 "max_horizon or warmup_steps",
             )),
@@ -77,14 +79,17 @@ impl HeldOut {
             let margin = MARGIN * (high - low);
             Range { low: low - margin, high: high + margin }
         };
-        Ok(match (lasting, recorder.lost_noise) {
-            (None, _) => Err(Status::too_few_episodes("the warm-up", "warmup_steps")),
+        let ranges: Arc<[Range]> = (0..width).map(widened).collect();
+        // Where all values are equal, rounding would leave a variance of either sign in place of zero.
+        let all_equal = ranges.iter().all(|range| range.low == range.high && range.low == ranges[0].low);
+        let obs_var = if all_equal { 0.0 } else { (squares / count - (sum / count) * (sum / count)).max(0.0) };
+        let overflow = "the plant's own states stopped being finite in the held-out episodes; check its equations, \
+                        or stabilise it";
+        Ok(match (lasting, recorder.out_of_range) {
             (_, Some(reason)) => Err(Status::Diverged(reason)),
-            _ if !squares.is_finite() => Err(Status::Diverged(
-                "the plant's own states stopped being finite in the held-out episodes; check its equations, or stabilise it"
-                    .to_owned(),
-            )),
-            _ => Ok(Self { obs_var: squares / count - (sum / count) * (sum / count), ranges: (0..width).map(widened).collect() }),
+            (None, None) => Err(Status::too_few_episodes("the warm-up", "warmup_steps")),
+            _ if !squares.is_finite() => Err(Status::Diverged(overflow.to_owned())),
+            _ => Ok(Self { obs_var, ranges }),
         })
     }
 

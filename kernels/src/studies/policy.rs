@@ -33,7 +33,9 @@ impl PolicyCell {
 
     /// The bytes that it needs, at most.
     pub fn memory(&self) -> f64 {
-        16.0 * self.episodes as f64 + 2400.0 * self.episode_steps as f64 + 8e6
+        // A block of lanes records each operand of the reward, and a strip holds a few columns of them in f64.
+        let step = 1200.0 + 300.0 * self.env.plant.reward_operands().max(4) as f64;
+        16.0 * self.episodes as f64 + step * self.episode_steps as f64 + self.env.plant.program_memory() + 8e6
     }
 }
 
@@ -66,11 +68,11 @@ impl Engine {
             late_return = (context.agent)(ppo)?.late_return();
         }
         let stream = Stream { seed: cell.seed, purpose: Purpose::Evaluation };
-        let Returns { returns, steps, lost_noise } =
+        let Returns { returns, steps, out_of_range } =
             Returns::new(self.host, &cell.env, &actor, stream, cell.episodes, cell.episode_steps, context.stop)?;
         let mean_return = stats::finite(stats::mean(&returns));
         let overflow = || "the reward stopped being finite; check its expression, or stabilise the plant".to_owned();
-        if let Some(reason) = lost_noise.or_else(|| mean_return.is_none().then(overflow)) {
+        if let Some(reason) = out_of_range.or_else(|| mean_return.is_none().then(overflow)) {
             return Ok(PolicyOutcome { status: Status::Diverged(reason), ..PolicyOutcome::default() });
         }
         let n = cell.episodes as f64;

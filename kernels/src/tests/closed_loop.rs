@@ -21,7 +21,7 @@ fn simulate(engine: &Engine, group: LoopGroup) -> Vec<LoopOutcome> {
     engine.closed_loop(&[group], &Context::default()).unwrap().remove(0)
 }
 
-fn in_weather(noise_std: f64, wind_amp: f64) -> Scenario {
+fn with_noise(noise_std: f64, wind_amp: f64) -> Scenario {
     Scenario {
         env: Env::built_in("uav").with("noise_std", noise_std).with("wind_amp", wind_amp),
         ..Scenario::default()
@@ -37,7 +37,7 @@ fn assert_near(value: Option<f64>, expected: f64, tolerance: f64) {
 fn the_known_values_hold(engine: &Engine) {
     let one =
         |scenario, cell| simulate(engine, LoopGroup { scenario, cells: &[cell], ..LoopGroup::default() })[0].metrics;
-    let calm = one(in_weather(0.0, 0.0), cell(20, Estimator::Hold, 1));
+    let calm = one(with_noise(0.0, 0.0), cell(20, Estimator::Hold, 1));
     assert_near(calm.mean_dist_tail.value, 0.39329, 2e-5);
     assert_eq!((calm.baseline_dist, calm.est_mse.value), (calm.mean_dist_tail.value, Some(0.0)));
     assert_near(one(Scenario::default(), cell(4000, Estimator::Hold, 1)).mean_dist.value, 0.70, 0.01);
@@ -48,13 +48,13 @@ fn the_known_values_hold(engine: &Engine) {
     assert_near(physics.mean_age.value, 3.48667, 1e-5);
     assert_near(physics.obs_var, 36.9, 0.2);
 
-    let stormy = one(Scenario { steps: 1, ..in_weather(0.15, 16.0) }, cell(100_000, Estimator::Hold, 1));
+    let stormy = one(Scenario { steps: 1, ..with_noise(0.15, 16.0) }, cell(100_000, Estimator::Hold, 1));
     assert_near(stormy.warmup_escape_rate, 0.610, 0.002 + 3.0 * (0.61 * 0.39 / 1e5f64).sqrt());
 }
 
-/// Each column worked out from its definition, in weather that ends episodes in all three of their parts.
+/// Each column worked out from its definition, under noise that ends episodes in all three of their parts.
 fn the_metrics_are_those_of_the_traces(engine: &Engine) {
-    let scenario = Scenario { warmup_steps: 60, link_warmup_steps: 40, steps: 50, ..in_weather(0.15, 25.0) };
+    let scenario = Scenario { warmup_steps: 60, link_warmup_steps: 40, steps: 50, ..with_noise(0.15, 25.0) };
     let channel = Channel { per: 0.4, burst_len: 3.0, clock: Clock::Attempt };
     let cells = [LoopCell {
         link: Link { channel, bits: 7, policy: Policy::periodic(2), ..Link::PERFECT },
@@ -74,7 +74,8 @@ fn the_metrics_are_those_of_the_traces(engine: &Engine) {
         traces.iter().filter_map(|trace| trace.get(40..)).filter(|steps| !steps.is_empty()).collect();
     let escapes = traces.iter().filter(|trace| trace[trace.len() - 1].dist > 25.0).count();
     assert!(traces.len() < 70 && scored.len() < traces.len() && scored.iter().any(|steps| steps.len() < 50));
-    let (all, n): (Vec<_>, _) = (scored.iter().copied().flatten().collect(), scored.len() as f64);
+    let all: Vec<_> = scored.iter().copied().flatten().collect();
+    let n = scored.len() as f64;
     let mean = |part: &dyn Fn(&closed_loop::TraceStep) -> f64| {
         all.iter().map(|step| part(step)).sum::<f64>() / all.len() as f64
     };
@@ -97,7 +98,8 @@ fn the_metrics_are_those_of_the_traces(engine: &Engine) {
 
     let distance =
         |step: &closed_loop::TraceStep| f64::from((step.truth[0] - step.truth[4]).hypot(step.truth[1] - step.truth[5]));
-    let (pooled, sum) = (mean(&distance), |steps: &[closed_loop::TraceStep]| steps.iter().map(distance).sum::<f64>());
+    let pooled = mean(&distance);
+    let sum = |steps: &[closed_loop::TraceStep]| steps.iter().map(distance).sum::<f64>();
     close(metrics.mean_dist.value, pooled);
     let squares: f64 = scored.iter().map(|steps| (sum(steps) - pooled * steps.len() as f64).powi(2)).sum();
     close(metrics.mean_dist.se, (n / (n - 1.0) * squares).sqrt() / all.len() as f64);
@@ -159,7 +161,7 @@ fn cells_that_cannot_be_measured_say_why(engine: &Engine) {
     let one =
         |scenario, cell| simulate(engine, LoopGroup { scenario, cells: &[cell], ..LoopGroup::default() }).remove(0);
     let swept_away =
-        one(Scenario { heldout_episodes: 1, warmup_steps: 2000, ..in_weather(50.0, 0.0) }, cell(8, Estimator::Hold, 1));
+        one(Scenario { heldout_episodes: 1, warmup_steps: 2000, ..with_noise(50.0, 0.0) }, cell(8, Estimator::Hold, 1));
     assert!(matches!(swept_away.status, Status::NoSurvivors(_)));
     assert_eq!((swept_away.metrics.warmup_escape_rate, swept_away.metrics.escape_rate.value), (Some(1.0), None));
     let lost_early = one(Scenario { link_warmup_steps: 300, ..scenario.clone() }, cell(8, Estimator::Hold, 1000));
@@ -171,10 +173,11 @@ fn cells_that_cannot_be_measured_say_why(engine: &Engine) {
 #[test]
 fn between_packets_the_estimate_is_the_models_prediction() {
     let shape = Shape::new(&Scenario::default().env, ModelKind::Mlp, 50, 7);
-    let (model, cells) = (Model::initial(shape, 3), [cell(1, Estimator::Model, 3)]);
+    let model = Model::initial(shape, 3);
+    let cells = [cell(1, Estimator::Model, 3)];
     let group = LoopGroup { model: Some(&model), cells: &cells, ..LoopGroup::default() };
-    let (trace, parameters) =
-        (cpu().trace(&group, 21, &Context::default()).unwrap().unwrap(), widen(model.parameters()));
+    let trace = cpu().trace(&group, 21, &Context::default()).unwrap().unwrap();
+    let parameters = widen(model.parameters());
     for [before, step] in trace.windows(2).map(|pair| [&pair[0], &pair[1]]) {
         let latent = forward(shape, &parameters, 0, &widen(&before.estimate)).output;
         let moved = forward(shape, &parameters, 1, &[latent, widen(&step.action)].concat()).output;

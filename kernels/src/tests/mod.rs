@@ -9,6 +9,7 @@ pub(crate) mod reference;
 mod same_bits;
 mod sharing;
 mod training;
+mod user_plants;
 
 use crate::agreement::{Check, Pair};
 use crate::{Engine, Error, InstructionSet, Training};

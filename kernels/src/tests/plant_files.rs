@@ -5,6 +5,8 @@ use proptest::test_runner::RngSeed;
 
 use std::sync::Arc;
 
+use crate::episodes::SingleSteps;
+use crate::math::random::{Purpose, Stream};
 use crate::{BUILT_IN_PLANTS, Env, Place, Plant, PlantError};
 
 const SPRING: &str = "\
@@ -54,6 +56,9 @@ fn each_mistake_is_named_with_its_place() {
         ("[-1, 1]", "1", (8, 1), "a lower and an upper limit"),
         ("k = 1.0", "k = { default = 1, min = 2 }", (2, 1), "from 2 to inf"),
         ("[task]", "[task]\nends = 'x > 1'", (18, 9), "needs `end_cost`"),
+        ("[task]", "[task]\nposition = ['x', 'x']", (18, 18), "in `position` twice"),
+        ("[task]", "[task]\nends = 'x > 1'\nend_cost = inf", (19, 1), "`end_cost` must be finite"),
+        ("[-1, 1]", "{ random = [0, inf] }", (8, 24), "must be finite"),
         ("[task]", "[tusk]", (17, 2), "`tusk` is not a section"),
         ("v = 0", "v = 2*k", (6, 6), "this is not TOML"),
     ];
@@ -88,6 +93,28 @@ fn only_what_changes_a_number_changes_a_hash() {
     assert_eq!(hashes(Plant::parse(&format!("\u{feff}{}", SPRING.replace('\n', "\r\n"))).unwrap()), original);
     let plant = Plant::parse(SPRING).unwrap();
     assert_eq!([0, 1].map(|index| plant.dynamics_read(index)), [true, false]);
+}
+
+#[test]
+fn a_reward_that_only_looks_like_minus_the_cost_has_its_own_hash() {
+    let text =
+        "[states]\nx = 0\n[next]\nx = 'x + 1'\n[let]\ncost = 'x'\n[task]\ncost = 'cost'\nends = 'x > 1'\nend_cost = 1";
+    let explicit = Plant::parse(&format!("{text}\nreward = '-cost'")).unwrap();
+    assert_ne!(Plant::parse(text).unwrap().hash(), explicit.hash());
+}
+
+/// Starting the sum again at each name that is new would take a billion steps.
+#[test]
+fn an_expression_of_many_names_is_read_in_one_pass() {
+    let mut sums: Vec<String> = (0..1 << 15).map(|index| format!("a{index}")).collect();
+    let lets: String = sums.iter().map(|name| format!("{name} = 1\n")).collect();
+    while sums.len() > 1 {
+        sums = sums.chunks(2).map(|pair| format!("({}+{})", pair[0], pair[1])).collect();
+    }
+    let plant = |next: &str| Plant::parse(&format!("[states]\nx = 0\n[let]\n{lets}[next]\nx = '{next}'")).unwrap();
+    let env = Env::new(Arc::new(plant(&sums[0])));
+    let stream = Stream { seed: 0, purpose: Purpose::Evaluation };
+    assert_eq!(SingleSteps::new(super::cpu().host, &env, stream).step(0, 1, &[0.0], &[]).next, [32_768.0]);
 }
 
 #[test]
@@ -131,9 +158,9 @@ proptest! {
             Ok(plant) => {
                 let env = Env::new(Arc::new(plant));
                 env.infeasible();
-                let stream = crate::math::random::Stream { seed: 0, purpose: crate::math::random::Purpose::Evaluation };
+                let stream = Stream { seed: 0, purpose: Purpose::Evaluation };
                 let host = crate::backend::cpu::Cpu(crate::InstructionSet::best());
-                prop_assert_eq!(crate::episodes::SingleSteps::new(host, &env, stream).start(0).len(), env.states());
+                prop_assert_eq!(SingleSteps::new(host, &env, stream).start(0).len(), env.states());
             }
             Err(error) => prop_assert!(error.place.line <= text.lines().count() + 1, "{}", error),
         }

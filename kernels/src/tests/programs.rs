@@ -6,10 +6,13 @@ use super::on_every_back_end;
 use crate::backend::{EpisodeSet, Job, Threads};
 use crate::math::lane::Lane;
 use crate::math::random::{Purpose, Stream};
-use crate::program::{Binary, Builder, Condition, Input, Last, Node, Parameters, Program, Record, Sum, Unary, Value};
-use crate::{Engine, Stop};
+use crate::model::Pass;
+use crate::program::{
+    Binary, Builder, Condition, Input, Last, Node, Parameters, Program, Record, State, Sum, Unary, Value,
+};
+use crate::{Engine, Env, Model, ModelKind, Shape, Stop};
 
-on_every_back_end!(random_programs_give_the_bits_of_their_definition);
+on_every_back_end!(random_programs_give_the_bits_of_their_definition, a_call_may_read_the_outputs_of_the_one_before);
 
 const STEPS: usize = 37;
 const UNRECORDED_STEPS: usize = 2;
@@ -140,6 +143,23 @@ fn evaluate(job: &Job, episode: usize) -> Vec<f64> {
     sums.chain(lasts)
         .chain(program.records.iter().flat_map(|record| series(record).split_off(UNRECORDED_STEPS)))
         .collect()
+}
+
+fn a_call_may_read_the_outputs_of_the_one_before(engine: &Engine) {
+    let model = Model::initial(Shape::new(&Env::built_in("pendulum"), ModelKind::Mlp, 8, 3), 1);
+    let set = EpisodeSet { numbers: vec![0], networks: vec![model.network(Pass::Encode)], ..EpisodeSet::default() };
+    let after = |calls_per_step: usize, steps: usize| {
+        let builder = Builder::default();
+        let states = builder.states(&[builder.literal(5.0); 3]);
+        let call = |inputs: Vec<_>, _| builder.call(Pass::Encode.name(), builder.truth(true), &inputs, 3);
+        let outputs = (0..calls_per_step).fold(State::values(&states), call);
+        State::set_all(&states, &outputs);
+        let last = builder.last(&states[0]);
+        let results = engine.device.collect(Job::new(&builder.finish(), &set, steps), Threads::Caller, Stop::never());
+        results.unwrap()[0].last(last, 0)
+    };
+    assert_eq!(after(2, 1), after(1, 2));
+    assert_ne!(after(2, 1), after(1, 1));
 }
 
 fn random_programs_give_the_bits_of_their_definition(engine: &Engine) {

@@ -38,7 +38,8 @@ pub(crate) struct Pass {
 /// Network 0 is the encoder, 1 the transition and 2 the decoder.
 pub(crate) fn forward(shape: Shape, parameters: &[f64], network: usize, input: &[f64]) -> Pass {
     let layers = shape.layout().layers[3 * network..][..3].to_vec();
-    let (mut inputs, mut sums) = (vec![input.to_vec()], Vec::new());
+    let mut inputs = vec![input.to_vec()];
+    let mut sums = Vec::new();
     for layer in &layers[..2] {
         sums.push(linear(layer, parameters, &inputs[sums.len()]));
         inputs.push(sums[sums.len() - 1].iter().map(|&x| x * sigmoid(x)).collect());
@@ -68,9 +69,11 @@ fn backward(pass: &Pass, parameters: &[f64], mut delta: Vec<f64>, gradient: &mut
 
 /// The mean loss of some rows, and its gradient. The targets are encoded with `frozen`.
 pub(crate) fn loss(shape: Shape, parameters: &[f64], frozen: &[f64], rows: &[[&[f32]; 3]]) -> (f64, Vec<f64>) {
-    let (mut loss, mut gradient) = (0.0, vec![0.0; parameters.len()]);
-    let (latent, per_obs, per_latent) =
-        (shape.latent, (rows.len() * shape.obs) as f64, (rows.len() * shape.latent) as f64);
+    let mut loss = 0.0;
+    let mut gradient = vec![0.0; parameters.len()];
+    let latent = shape.latent;
+    let per_obs = (rows.len() * shape.obs) as f64;
+    let per_latent = (rows.len() * shape.latent) as f64;
     for [obs, action, next] in rows.iter().map(|row| row.map(widen)) {
         let target = forward(shape, frozen, 0, &next).output;
         let encoded = forward(shape, parameters, 0, &obs);

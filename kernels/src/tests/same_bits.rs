@@ -43,7 +43,8 @@ fn everything(set: InstructionSet, threads: usize, precision: Precision) -> Stri
             &Default::default(),
         );
         let [mlp, gaussian] = [0, 1].map(|i| trained[i].as_ref().unwrap().model.clone().with_precision(precision));
-        let (mlp, gaussian) = (&mlp, &gaussian);
+        let mlp = &mlp;
+        let gaussian = &gaussian;
         let extras = Extras { episodes: true, by_age: true, envelope: false };
         let group = |(mode, model)| LoopGroup {
             mode,

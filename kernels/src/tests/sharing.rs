@@ -78,7 +78,8 @@ fn forecasts_take_one_curve_for_each_precision() {
 
 #[test]
 fn all_triggers_of_a_model_take_one_calibration() {
-    let (target, quantile) = (ErrorTarget::Position, 0.8);
+    let target = ErrorTarget::Position;
+    let quantile = 0.8;
     let count = predictions(|engine, scenario, model| {
         for trigger in [
             Trigger::Uncertainty { nominal_age: 3 },

@@ -24,7 +24,8 @@ fn train(engine: &Engine, job: impl Into<TrainJob>) -> Trained {
 }
 
 fn data(training: &Training) -> (Dataset, Dataset) {
-    transitions(training, Cpu(InstructionSet::best()), &Context::default()).unwrap()
+    let data = transitions(training, Cpu(InstructionSet::best()), &Context::default()).unwrap();
+    (data.train, data.validation)
 }
 
 /// The observation, action and next observation of a row.
@@ -62,11 +63,10 @@ fn awkward() -> Vec<Training> {
 
 fn gradients_match_finite_differences(engine: &Engine) {
     for training in awkward().into_iter().map(|training| Training { train_transitions: Some(11), ..training }) {
-        let (shape, (data, _)) = (training.shape(), data(&training));
-        let (gradient, start) = (
-            first_gradient(engine, training.clone()).unwrap(),
-            widen(Model::initial(shape, training.seed).parameters()),
-        );
+        let shape = training.shape();
+        let (data, _) = data(&training);
+        let gradient = first_gradient(engine, training.clone()).unwrap();
+        let start = widen(Model::initial(shape, training.seed).parameters());
         let rows: Vec<_> = (0..data.len()).map(|row| parts(&data, shape, row)).collect();
         for place in shape.layout().layers.iter().flat_map(|layer| [layer.weights(), layer.biases()]) {
             let indices: Vec<usize> = place.clone().step_by(place.len().div_ceil(6)).chain([place.end - 1]).collect();
@@ -93,11 +93,13 @@ fn updates_match_plain_f64(engine: &Engine) {
             weight_decay,
             ..training
         };
-        let (shape, (data, validation)) = (training.shape(), data(&training));
+        let shape = training.shape();
+        let (data, validation) = data(&training);
         assert_eq!(data.len(), 243);
         let start = widen(Model::initial(shape, training.seed).parameters());
-        let (mut state, mut count, mut train_loss) =
-            ([start.clone(), vec![0.0; start.len()], vec![0.0; start.len()]], 0, 0.0);
+        let mut state = [start.clone(), vec![0.0; start.len()], vec![0.0; start.len()]];
+        let mut count = 0;
+        let mut train_loss = 0.0;
         for epoch in 0..2 {
             train_loss = 0.0;
             for batch in shuffled(243, training.seed, epoch).chunks(110) {
@@ -129,7 +131,9 @@ fn a_stopped_training_resumes_to_the_same_model(engine: &Engine) {
     let training =
         Training { hidden: 8, latent: 3, batch: 4, train_transitions: Some(1500), epochs: 2, ..brief_training() };
     let mut job = TrainJob { training: training.clone(), resume: None, validate_every_epoch: true };
-    let (stop, saved, mut calls) = (AtomicBool::new(false), Mutex::new(Vec::new()), 0);
+    let stop = AtomicBool::new(false);
+    let saved = Mutex::new(Vec::new());
+    let mut calls = 0;
     let checkpoint = |_, checkpoint: &Checkpoint| *saved.lock().unwrap() = checkpoint.to_bytes();
     let progress = |_, _| stop.store(true, Ordering::Relaxed);
     let context = Context { stop: Stop(&stop), ..Context::default() };

@@ -8,8 +8,15 @@ use crate::context::Context;
 use crate::episodes::Recorder;
 use crate::math::random::{Purpose, Stream};
 
-/// The training and the validation transitions. A row holds an observation, an action and the next observation.
-pub(crate) fn transitions(training: &Training, host: Cpu, context: &Context) -> Result<(Dataset, Dataset), Error> {
+/// The data of one training. A row holds an observation, an action and the next observation.
+pub(crate) struct Transitions {
+    pub train: Dataset,
+    pub validation: Dataset,
+    /// Whether an episode left the range that f32 can simulate, so that nothing true can be learnt from it.
+    pub out_of_range: bool,
+}
+
+pub(crate) fn transitions(training: &Training, host: Cpu, context: &Context) -> Result<Transitions, Error> {
     let env = &training.env;
     let obs = env.states();
     let action = env.inputs();
@@ -39,5 +46,5 @@ pub(crate) fn transitions(training: &Training, host: Cpu, context: &Context) -> 
         Some(rows) => record(usize::MAX, rows)?,
         None => record(training.train_episodes - training.validation_episodes(), usize::MAX)?,
     };
-    Ok((train, validation))
+    Ok(Transitions { train, validation, out_of_range: recorder.out_of_range.is_some() })
 }

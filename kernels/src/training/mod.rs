@@ -32,7 +32,7 @@ pub enum Schedule {
 pub struct Training {
     /// The seed of the data, the initial weights and the shuffles.
     pub seed: u64,
-    /// The plant, in the weather of the training data.
+    /// The plant, with the parameters of the training data.
     pub env: Env,
     /// What chooses the recorded actions.
     pub behaviour: Behaviour,
@@ -182,7 +182,7 @@ pub struct EpochLoss {
 /// A finished training.
 #[derive(Clone, Debug)]
 pub struct Trained {
-    /// The model, which has [`Model::diverged`] if a loss was not finite.
+    /// The model, which has [`Model::diverged`] if a loss was not finite, or if the plant outgrew f32 in its data.
     pub model: Model,
     /// The epochs that ended with finite losses.
     pub epochs: Vec<EpochLoss>,

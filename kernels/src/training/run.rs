@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use super::checkpoint::Progress;
-use super::data::transitions;
+use super::data::{Transitions, transitions};
 use super::{Checkpoint, EpochLoss, Schedule, TrainJob, Trained, Training};
 use crate::Error;
 use crate::backend::cpu::Cpu;
@@ -26,6 +26,8 @@ pub(super) struct TrainingRun {
     validate_every_epoch: bool,
     data: Dataset,
     validation: Dataset,
+    /// As in [`Transitions`]. The training then counts as diverged.
+    out_of_range: bool,
     progress: Progress,
     /// The rows in the current epoch's order.
     order: Vec<u32>,
@@ -42,14 +44,24 @@ impl TrainingRun {
         context: &Context,
     ) -> Result<(Self, AdamState<Vec<f32>>), Error> {
         let TrainJob { training, resume, validate_every_epoch } = job;
-        let (data, validation) = transitions(&training, host, context)?;
+        let Transitions { train: data, validation, out_of_range } = transitions(&training, host, context)?;
         let needs_all_losses = validate_every_epoch && validation.len() > 0;
         let Checkpoint { shape, state, progress } = resume
             .filter(|checkpoint| !needs_all_losses || checkpoint.validated_throughout())
             .unwrap_or_else(|| Checkpoint::initial(training.shape(), training.seed));
         let order = shuffled(data.len(), training.seed, progress.epochs.len());
         let next_order = OnceLock::new();
-        let run = Self { job: index, training, validate_every_epoch, data, validation, progress, order, next_order };
+        let run = Self {
+            job: index,
+            training,
+            validate_every_epoch,
+            data,
+            validation,
+            out_of_range,
+            progress,
+            order,
+            next_order,
+        };
         if shape != run.training.shape() || run.progress.updates >= run.updates_per_epoch() {
             return Err(Error::Mismatch("the checkpoint belongs to another training".to_owned()));
         }
@@ -75,7 +87,7 @@ impl TrainingRun {
     }
 
     fn finished(&self) -> bool {
-        self.progress.epochs.len() >= self.training.epochs
+        self.out_of_range || self.progress.epochs.len() >= self.training.epochs
     }
 
     /// The updates made, and those of the whole training.
@@ -132,7 +144,7 @@ impl TrainingRun {
         let val_loss = validate.then(|| trainer.loss(member, &self.validation)).transpose()?;
 
         let shape = self.training.shape();
-        if !sum.is_finite() || last && val_loss.is_some_and(|loss| !loss.is_finite()) {
+        if self.out_of_range || !sum.is_finite() || last && val_loss.is_some_and(|loss| !loss.is_finite()) {
             return Ok(Some(Trained { model: Model::after_divergence(shape), epochs: self.progress.epochs.clone() }));
         }
         if epoch_ended {

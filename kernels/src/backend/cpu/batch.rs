@@ -150,7 +150,7 @@ impl<'a> Batch<'a> {
                         }
                         code.run_phase(*instruction_set, index, &mut occupied.block, &occupied.context);
                     }
-                    for calls in phase.calls.chunk_by(|a, b| a.network == b.network) {
+                    for calls in phase.calls.chunk_by(|a, b| a.network == b.network && a.depth == b.depth) {
                         self.call(calls);
                     }
                 }

@@ -93,7 +93,9 @@ impl<'a> Tiles<'a> {
     /// The blocks of a full tile.
     fn blocks(&self, fair_lanes: usize) -> usize {
         let most = if self.own.has_calls() { LANES_WITH_CALLS } else { LANES_WITHOUT_CALLS };
-        let fitting = TILE_NUMBERS / self.own.code.numbers_per_lane(self.recorded_steps()).max(1);
+        let own = self.own.code.numbers_per_lane(self.recorded_steps());
+        let shared = self.shared.as_ref().map_or(0, |shared| shared.code.numbers_per_lane(STEPS_AHEAD));
+        let fitting = TILE_NUMBERS / own.max(shared).max(1);
         (most.min(fair_lanes).min(fitting) / BLOCK_LANES).max(1)
     }
 

@@ -76,7 +76,8 @@ impl Isa for V3 {
 
     #[inline(always)]
     fn row_sums(self, rows: &[[f32; MAX_LANES]; 8]) -> [f32; 8] {
-        let (avx, mut folded) = (self.avx, [self.avx._mm256_setzero_ps(); 8]);
+        let avx = self.avx;
+        let mut folded = [self.avx._mm256_setzero_ps(); 8];
         for (sum, &row) in folded.iter_mut().zip(rows) {
             let [low, high]: [__m256; 2] = cast(row);
             *sum = avx._mm256_add_ps(low, high);
@@ -112,8 +113,10 @@ impl Isa for V3 {
                 *row = bytemuck::pod_read_unaligned::<__m256>(bytemuck::cast_slice(values));
             }
             let [a, b, c, d] = *quad;
-            let (ab_low, ab_high) = (avx._mm256_unpacklo_ps(a, b), avx._mm256_unpackhi_ps(a, b));
-            let (cd_low, cd_high) = (avx._mm256_unpacklo_ps(c, d), avx._mm256_unpackhi_ps(c, d));
+            let ab_low = avx._mm256_unpacklo_ps(a, b);
+            let ab_high = avx._mm256_unpackhi_ps(a, b);
+            let cd_low = avx._mm256_unpacklo_ps(c, d);
+            let cd_high = avx._mm256_unpackhi_ps(c, d);
             *quad = [
                 avx._mm256_shuffle_ps::<0x44>(ab_low, cd_low),
                 avx._mm256_shuffle_ps::<0xEE>(ab_low, cd_low),
@@ -122,7 +125,8 @@ impl Isa for V3 {
             ];
         }
         for j in 0..4 {
-            let (top, bottom) = (quads[0][j], quads[1][j]);
+            let top = quads[0][j];
+            let bottom = quads[1][j];
             let left: [f32; 8] = cast(avx._mm256_permute2f128_ps::<0x20>(top, bottom));
             let right: [f32; 8] = cast(avx._mm256_permute2f128_ps::<0x31>(top, bottom));
             to[j * to_stride..][..8].copy_from_slice(&left);

@@ -235,17 +235,17 @@ fn task(section: Option<Field>, states: &[Entry]) -> Result<Task, PlantError> {
     section.as_ref().map(|section| section.allow_only(&TASK_KEYS, "a key of [task]")).transpose()?;
     let get = |key| section.as_ref().and_then(|section| section.get(key));
     let formula = |key| get(key).map(|field| field.formula()).transpose();
-    let state_index = |field: Field| {
+    let mut position = Vec::new();
+    for field in get("position").map(|field| field.items()).transpose()?.unwrap_or_default() {
         let name = field.text()?;
-        states
-            .iter()
-            .position(|state| state.name == name)
-            .ok_or_else(|| field.place.error(format!("`{name}` is no state")))
-    };
-    let position = match get("position") {
-        Some(field) => field.items()?.into_iter().map(state_index).collect::<Result<Vec<_>, _>>()?,
-        None => Vec::new(),
-    };
+        match states.iter().position(|state| state.name == name) {
+            None => return Err(field.place.error(format!("`{name}` is no state; use names from [states]"))),
+            Some(index) if position.contains(&index) => {
+                return Err(field.place.error(format!("`{name}` is in `position` twice; remove one")));
+            }
+            Some(index) => position.push(index),
+        }
+    }
     let task = Task {
         cost: formula("cost")?,
         ends: formula("ends")?,

@@ -82,6 +82,14 @@ impl<'f> Roots<'f> {
         }
     }
 
+    /// Refuses an infinity that is written as such. `what` names the formula in the message.
+    fn require_finite(&self, what: &str, formula: &Formula, term: TermId) -> Result<(), PlantError> {
+        match self.resolver.terms.literal(term) {
+            Some(value) if !value.is_finite() => Err(formula.place.error(format!("{what} must be finite"))),
+            _ => Ok(()),
+        }
+    }
+
     /// The parameters that have been read so far.
     fn parameters(&self) -> Vec<usize> {
         let terms = &self.resolver.terms;
@@ -115,10 +123,17 @@ impl Equations {
             let own =
                 input.limits.as_ref().map(|range| roots.add_range("a limit of", &input.name, range)).transpose()?;
             let random = input.random.as_ref().map(|range| roots.add_range("the random range of", &input.name, range));
+            let random = random.transpose()?;
+            input
+                .random
+                .iter()
+                .flatten()
+                .zip(random.into_iter().flatten())
+                .try_for_each(|(formula, term)| roots.require_finite("the range of a random input", formula, term))?;
             let terms = &mut roots.resolver.terms;
             let bounded =
                 |range: &[TermId; 2]| !range.iter().any(|&id| terms.literal(id).is_some_and(f64::is_infinite));
-            let range = random.transpose()?.or(own).filter(bounded);
+            let range = random.or(own.filter(bounded));
             random_ranges.push(range.unwrap_or_else(|| [terms.number(-1.0), terms.number(1.0)]));
             limits.push(own);
         }
@@ -151,6 +166,9 @@ impl Equations {
 
         let cost = roots.add_task("cost", &file.task.cost, Viewpoint::Step)?;
         let end_cost = roots.add_task("end_cost", &file.task.end_cost, Viewpoint::Constant)?;
+        if let Some((formula, term)) = file.task.end_cost.as_ref().zip(end_cost) {
+            roots.require_finite("`end_cost`", formula, term)?;
+        }
         let distance = roots.add_task("distance", &file.task.distance, Viewpoint::AfterStep)?;
         let saturated = roots.add_task("saturated", &file.task.saturated, Viewpoint::Command)?;
         let noise = roots.add_task("noise", &file.task.noise, Viewpoint::Step)?;

@@ -60,6 +60,32 @@ enum Obstacle<'f> {
     Mistake(Span, String),
 }
 
+/// A definition that is being resolved. It goes on where it stopped, so reading takes linear time.
+struct Pending<'f> {
+    definition: Definition<'f>,
+    /// The parts of its expression that have no term yet. The last comes next, and each after its operands.
+    parts: Vec<&'f Expr>,
+    /// The terms of the parts that no other has taken as an operand yet.
+    operands: Vec<TermId>,
+}
+
+impl<'f> Pending<'f> {
+    fn new(definition: Definition<'f>) -> Self {
+        let mut parts = Vec::new();
+        let mut open = vec![&definition.0.expr];
+        while let Some(part) = open.pop() {
+            parts.push(part);
+            match &part.kind {
+                Kind::Number(_) | Kind::Name(_) => {}
+                Kind::Unary(_, operand) => open.push(operand),
+                Kind::Binary(_, a, b) => open.extend([&**a, &**b]),
+                Kind::Call(_, arguments) => open.extend(arguments),
+            }
+        }
+        Self { definition, parts, operands: Vec::new() }
+    }
+}
+
 pub(super) struct Resolver<'f> {
     file: &'f PlantFile,
     meanings: HashMap<&'f str, (Meaning, Place)>,
@@ -99,11 +125,12 @@ impl<'f> Resolver<'f> {
     /// The term of a formula. A list of waiting definitions takes the place of recursion, so a chain may be of any length.
     pub fn resolve(&mut self, formula: &'f Formula, view: Viewpoint) -> Result<TermId, PlantError> {
         let wanted = Definition(formula, view);
-        let mut waiting = vec![wanted];
-        while let Some(&definition) = waiting.last() {
+        let mut waiting = vec![Pending::new(wanted)];
+        while let Some(pending) = waiting.last_mut() {
+            let definition = pending.definition;
             self.resolved.insert(definition.key(), None);
             let Definition(formula, _) = definition;
-            match self.term(&formula.expr, definition) {
+            match self.resume(pending) {
                 Ok(_) if self.terms.len() > MAX_TERMS => {
                     return Err(formula
                         .place
@@ -117,7 +144,7 @@ impl<'f> Resolver<'f> {
                     let advice = "this is defined through itself; break the circle, for example with a state's value before the step";
                     return Err(formula.error(span, advice));
                 }
-                Err(Obstacle::Needs(other, _)) => waiting.push(other),
+                Err(Obstacle::Needs(other, _)) => waiting.push(Pending::new(other)),
                 Err(Obstacle::Mistake(span, message)) => return Err(formula.error(span, message)),
             }
         }
@@ -140,15 +167,26 @@ impl<'f> Resolver<'f> {
         unused.try_for_each(|entry| self.resolve(&entry.formula, Viewpoint::Anywhere).map(drop))
     }
 
-    fn term(&mut self, expr: &Expr, within: Definition<'f>) -> Result<TermId, Obstacle<'f>> {
+    /// Goes on with a definition, until it has its term or meets an obstacle.
+    fn resume(&mut self, pending: &mut Pending<'f>) -> Result<TermId, Obstacle<'f>> {
+        while let Some(part) = pending.parts.last() {
+            let term = self.term(part, &mut pending.operands, pending.definition)?;
+            pending.operands.push(term);
+            pending.parts.pop();
+        }
+        Ok(pending.operands[0])
+    }
+
+    /// The term of one part of an expression. It takes its operands from the end of `stack`.
+    fn term(&mut self, expr: &Expr, stack: &mut Vec<TermId>, within: Definition<'f>) -> Result<TermId, Obstacle<'f>> {
+        let mut take = |count: usize| stack.split_off(stack.len() - count);
         let term = match &expr.kind {
             Kind::Number(value) => return Ok(self.terms.number(*value)),
             Kind::Name(name) => return self.name(name, expr.span, within.1),
-            Kind::Unary(operator, operand) => Term::Unary(*operator, self.term(operand, within)?),
-            Kind::Binary(operator, a, b) => Term::Binary(*operator, [self.term(a, within)?, self.term(b, within)?]),
+            Kind::Unary(operator, _) => Term::Unary(*operator, take(1)[0]),
+            Kind::Binary(operator, ..) => Term::Binary(*operator, take(2).try_into().expect("two were taken")),
             Kind::Call(function, arguments) => {
-                let operands: Vec<TermId> =
-                    arguments.iter().map(|argument| self.term(argument, within)).collect::<Result<_, _>>()?;
+                let operands = take(arguments.len());
                 match (function, &operands[..]) {
                     (Function::Normal, _) => Term::Draw(self.draw(true, expr.span, within)?),
                     (Function::Uniform, &[low, high]) => {

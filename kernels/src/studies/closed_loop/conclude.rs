@@ -5,6 +5,7 @@ use super::tally::{CellTally, mean_tail};
 use super::{AgeRow, EpisodeRow, Forecast, LoopCell, LoopOutcome, Metrics, Mode};
 use crate::Status;
 use crate::link::Timetable;
+use crate::math::stats;
 use crate::scenario::Scenario;
 
 pub(super) fn conclude(
@@ -36,12 +37,12 @@ pub(super) fn conclude(
 
     let mut tally = prepared.tally();
     let mut outcome = counted(&tally, Status::Ok);
-    if let Some(count @ 1..) = outcome.metrics.diverged_episodes {
+    if let Some(reason) = tally.out_of_range() {
+        outcome.status = Status::Diverged(reason);
+    } else if let Some(count @ 1..) = outcome.metrics.diverged_episodes {
         // The few steps that a diverged episode took would look good, so only the counts are kept.
         outcome.status =
             Status::Diverged(format!("the estimate stopped being finite in {count} of {survivors} episodes"));
-    } else if let Some(reason) = tally.lost_noise() {
-        outcome.status = Status::Diverged(reason);
     } else if !tally.task_is_finite() {
         let reason = "the plant's cost or distance stopped being finite; check those expressions under [task]";
         outcome.status = Status::Diverged(reason.to_owned());
@@ -54,8 +55,8 @@ pub(super) fn conclude(
         }
         if has_distance(setup) {
             tally.measure_distance(&mut outcome.metrics);
-            outcome.metrics.baseline_dist =
-                baseline.and_then(|baseline| mean_tail(&baseline.tally().episodes[..survivors]).value);
+            outcome.metrics.baseline_dist = baseline
+                .and_then(|baseline| mean_tail(&baseline.tally().episodes[..survivors]).value.and_then(stats::finite));
         }
         outcome.plant_metrics = (0..prepared.program.metrics.len()).map(|index| tally.plant_metric(index)).collect();
         measure_link(&prepared, &tally, &mut outcome);

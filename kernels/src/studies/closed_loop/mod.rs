@@ -106,8 +106,10 @@ impl LoopCell {
         let steps = scenario.steps as f64;
         let by_age = if extras.by_age || self.forecast { 16.0 * scenario.link_steps() as f64 } else { 0.0 };
         let signals = if self.link.policy.trigger().is_some() { 8.0 * steps } else { 0.0 };
-        // The cell and its baseline each keep a tally an episode, and their largest distances.
-        episodes * (500.0 + steps + by_age + signals)
+        let plant = &scenario.env.plant;
+        // The cell and its baseline each keep a tally an episode, and their largest distances. The warm-up leaves states.
+        let own = (400 + 16 * plant.metrics.len() + 16 * plant.states.len()).max(500) as f64;
+        episodes * (own + steps + by_age + signals)
     }
 
     /// The bytes that it needs on one thread, at most.
@@ -116,7 +118,7 @@ impl LoopCell {
         // A block of lanes keeps its records, its packets under way, and the operations that advance those.
         let records = 1200.0 * scenario.link_steps() as f64;
         let packets = 256.0 * ((scenario.env.states() + 2) * self.steps_under_way(scenario)) as f64;
-        let operations = 400.0 * (scenario.env.plant.size() * (1 + self.advanced_packets(scenario))) as f64;
+        let operations = scenario.env.plant.program_memory() * (1 + self.advanced_packets(scenario)) as f64;
         self.tally_memory(scenario, extras) + held_out + records + packets + operations + 2e7
     }
 }

@@ -11,7 +11,7 @@ use crate::backend::{EpisodeSet, Job, Results};
 use crate::calibration::{Calibration, CalibrationData};
 use crate::context::{Behaviour, Context};
 use crate::engine::Engine;
-use crate::episodes::{ActorKind, warm_up};
+use crate::episodes::{ActorKind, WarmUp, warm_up};
 use crate::estimator::{Estimator, Forecaster};
 use crate::link::{LinkConfig, LinkSetup, Policy, Trigger};
 use crate::math::random::Purpose;
@@ -30,9 +30,11 @@ pub(super) struct GroupSetup<'a> {
     actor: ActorKind,
     /// The episodes that outlasted the warm-up.
     pub survivors: EpisodeSet,
+    /// The first episode that left the range that f32 can simulate in the warm-up, and how it did.
+    out_of_range: Option<(u32, String)>,
     held_out: Result<HeldOut, Status>,
     forecasters: BTreeMap<Estimator, Result<Forecaster<'a>, Status>>,
-    calibrations: BTreeMap<Estimator, Arc<Option<Calibration>>>,
+    calibrations: BTreeMap<Estimator, Arc<Result<Calibration, Status>>>,
     /// The error curves of the forecasts, by estimator and bits.
     curves: BTreeMap<(Estimator, u32), Arc<ErrorCurve>>,
 }
@@ -51,12 +53,12 @@ impl<'a> GroupSetup<'a> {
         let actor = behaviour.actor(env, context)?;
         let numbers = episodes.start as u32..episodes.end as u32;
         let stream = scenario.stream(Purpose::Evaluation);
-        let (held_out, survivors) = rayon::join(
+        let (held_out, warmed_up) = rayon::join(
             || HeldOut::new(scenario, engine.host, context),
             || warm_up(&engine.host, env, &actor, stream, numbers, scenario.warmup_steps, context.stop),
         );
         let held_out = held_out?;
-        let mut survivors = survivors?;
+        let WarmUp { mut survivors, out_of_range } = warmed_up?;
         let own_data =
             CalibrationData { seed: scenario.seed, env: env.clone(), behaviour: scenario.heldout_behaviour.clone() };
         let mut forecasters = BTreeMap::new();
@@ -77,7 +79,18 @@ impl<'a> GroupSetup<'a> {
                 curves.insert((estimator, link.bits), curve);
             }
         }
-        Ok(Self { mode, scenario, extras, actor: actor.kind, survivors, held_out, forecasters, calibrations, curves })
+        Ok(Self {
+            mode,
+            scenario,
+            extras,
+            actor: actor.kind,
+            survivors,
+            out_of_range,
+            held_out,
+            forecasters,
+            calibrations,
+            curves,
+        })
     }
 
     /// How many of the first `episodes` outlasted the warm-up.
@@ -96,6 +109,9 @@ impl<'a> GroupSetup<'a> {
         let lacks_variance = matches!(&forecaster, Ok(Some(forecaster)) if !forecaster.has_variance());
         if link.policy.trigger().is_some_and(|trigger| trigger.reads_uncertainty()) && lacks_variance {
             return Err(Status::needs_gaussian_model());
+        }
+        if let Some((_, reason)) = self.out_of_range.as_ref().filter(|(first, _)| (*first as usize) < cell.episodes) {
+            return Err(Status::Diverged(reason.clone()));
         }
         let episodes = self.survivors_among(cell.episodes);
         if episodes == 0 {
@@ -142,14 +158,7 @@ impl<'a> GroupSetup<'a> {
     }
 
     fn calibration(&self, estimator: Estimator) -> Result<&Calibration, Status> {
-        match &*self.calibrations[&estimator] {
-            None => Err(Status::too_few_episodes(
-                "the 33 steps past the warm-up that a trigger is calibrated on",
-                "warmup_steps",
-            )),
-            Some(calibration) if calibration.finite => Ok(calibration),
-            Some(_) => Err(Status::Diverged("a roll-out of the trigger's calibration stopped being finite".to_owned())),
-        }
+        Result::as_ref(&self.calibrations[&estimator]).map_err(Status::clone)
     }
 }
 

@@ -9,7 +9,7 @@ use crate::link::{ErrorTarget, LinkConfig, LinkSetup, Signal, Transmission};
 use crate::math::lane::Lane;
 use crate::math::random::Purpose;
 use crate::memo::Memo;
-use crate::plant::{Dynamics, Noise, NoiseResolution, Plant, PlantState, Transition};
+use crate::plant::{Dynamics, Noise, Plant, PlantState, RangeCheck, Transition};
 use crate::program::{Builder, Condition, Last, Parameters, Program, Record, State, Sum, Value};
 
 /// The choices that shape the step. Cells with the same choices share a program, and differ in its parameters.
@@ -51,7 +51,7 @@ pub(super) struct LoopProgram {
     pub trigger: Option<TriggerSums>,
     pub history: Option<History>,
     pub trace: Option<Trace>,
-    pub resolution: NoiseResolution,
+    pub range_check: RangeCheck,
 }
 
 /// What only the closed loop has.
@@ -94,7 +94,6 @@ struct PlantStep<'b> {
     input: Vec<Value<'b>>,
     saturated: Condition<'b>,
     transition: Transition<'b>,
-    resolution: NoiseResolution,
 }
 
 /// A packet, where it `lands`.
@@ -122,8 +121,8 @@ impl LoopConfig {
         let diverged = builder.state(builder.truth(false));
         builder.run_while(&alive);
 
-        let PlantStep { input, saturated, transition, resolution } =
-            self.step_plant(dynamics, &start, &State::values(&estimate), alive.value);
+        let PlantStep { input, saturated, transition } = self.step_plant(dynamics, &start, &State::values(&estimate));
+        let range_check = RangeCheck::new(dynamics, &transition, alive.value);
         let truth = &transition.next;
         let trigger_signal = self.signal.map(|_| signal.value);
         let sent = self.link.transmit(builder, &mut parameters, truth, age.value, trigger_signal);
@@ -214,7 +213,7 @@ impl LoopConfig {
             trigger,
             history,
             trace,
-            resolution,
+            range_check,
             program: builder.finish(),
         }
     }
@@ -224,24 +223,12 @@ impl LoopConfig {
     }
 
     /// Chooses the input, from the `estimate` or as the replayed episode does, and moves the plant.
-    fn step_plant<'b>(
-        self,
-        dynamics: Dynamics<'b>,
-        start: &PlantState<'b>,
-        estimate: &[Value<'b>],
-        alive: Condition<'b>,
-    ) -> PlantStep<'b> {
+    fn step_plant<'b>(self, dynamics: Dynamics<'b>, start: &PlantState<'b>, estimate: &[Value<'b>]) -> PlantStep<'b> {
         let builder = dynamics.builder;
         match self.mode {
             Mode::Tracking => {
                 let replay = ReferenceEpisodes::from(start, dynamics, self.actor, Purpose::Evaluation);
-                let resolution = replay.watch_noise(dynamics);
-                PlantStep {
-                    input: replay.input,
-                    saturated: builder.truth(false),
-                    transition: replay.transition,
-                    resolution,
-                }
+                PlantStep { input: replay.input, saturated: builder.truth(false), transition: replay.transition }
             }
             Mode::ClosedLoop => {
                 let noise = Noise::of_step(builder, Purpose::Evaluation);
@@ -251,8 +238,7 @@ impl LoopConfig {
                 let transition = dynamics.step(&State::values(&state), &command.input, Some(noise));
                 State::set_all(&memory, &command.memory);
                 State::set_all(&state, &transition.next);
-                let resolution = NoiseResolution::watch(dynamics, &transition, alive);
-                PlantStep { input: command.input, saturated: command.saturated, transition, resolution }
+                PlantStep { input: command.input, saturated: command.saturated, transition }
             }
         }
     }

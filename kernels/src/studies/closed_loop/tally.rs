@@ -37,8 +37,8 @@ pub(super) struct EpisodeTally {
     max_age: f32,
     escaped: bool,
     diverged: bool,
-    /// Why its numbers mean nothing, if f32 has lost the plant's noise.
-    lost_noise: Option<Box<str>>,
+    /// Why its numbers mean nothing, if it has left the range that f32 can simulate.
+    out_of_range: Option<Box<str>>,
     /// The steps and their summed error at each age, if they are wanted.
     by_age: Vec<(u64, f64)>,
     /// The age and the signal at each step whose age is sampled.
@@ -60,7 +60,7 @@ impl EpisodeTally {
             max_age: results.last(program.max_age, lane),
             escaped: !results.held(program.alive, lane),
             diverged: results.held(program.diverged, lane),
-            lost_noise: program.resolution.lost(plant, |last| results.last(last, lane)).map(Box::from),
+            out_of_range: program.range_check.failure(plant, |last| results.last(last, lane)).map(Box::from),
             ..Self::default()
         };
         let series = |record| results.record(record).iter().skip(lane).step_by(results.lanes()).copied();
@@ -172,9 +172,9 @@ impl CellTally {
         metrics.quant_mse = stats::finite(self.sum(|episode| episode.quantisation_error) / deliveries);
     }
 
-    /// Why its numbers mean nothing, if f32 has lost the plant's noise in an episode.
-    pub(super) fn lost_noise(&self) -> Option<String> {
-        self.episodes.iter().find_map(|episode| episode.lost_noise.as_deref().map(str::to_owned))
+    /// Why its numbers mean nothing, if an episode has left the range that f32 can simulate.
+    pub(super) fn out_of_range(&self) -> Option<String> {
+        self.episodes.iter().find_map(|episode| episode.out_of_range.as_deref().map(str::to_owned))
     }
 
     /// The mean of one of the plant's own metrics, unless that is not finite.

@@ -32,7 +32,7 @@ impl Registers {
     /// Adds a statement to the last of `phases`, or to a new one if it has to wait for that one's calls.
     fn emit(&self, statement: &Statement, phases: &mut Vec<Phase>) {
         let registers = |variables: &[Variable]| variables.iter().map(|&variable| self.get(variable)).collect();
-        let is_call = matches!(statement.action, Action::Call(_));
+        let is_call = matches!(statement.action, Action::Call { .. });
         if phases.last().is_none_or(|phase| !is_call && !phase.calls.is_empty()) {
             phases.push(Phase::default());
         }
@@ -45,10 +45,10 @@ impl Registers {
                 }
                 phase.instructions.push(Instruction { opcode, offsets, immediate });
             }
-            Action::Call(network) => {
+            Action::Call { network, depth } => {
                 let mask = self.get(statement.operands[0]);
                 let inputs = registers(&statement.operands[1..]);
-                phase.calls.push(CallSite { network, mask, inputs, outputs: registers(&statement.results) });
+                phase.calls.push(CallSite { network, depth, mask, inputs, outputs: registers(&statement.results) });
             }
         }
     }

@@ -90,6 +90,8 @@ pub(in crate::backend::cpu) struct Instruction {
 #[derive(Debug)]
 pub(in crate::backend::cpu) struct CallSite {
     pub network: &'static str,
+    /// How many calls, one after another, it waits for. Only calls of one depth can share a pass.
+    pub depth: usize,
     pub mask: usize,
     pub inputs: Vec<usize>,
     pub outputs: Vec<usize>,

@@ -13,7 +13,10 @@ pub(super) enum Action {
         immediate: u32,
     },
     /// The operands are the mask and then the inputs.
-    Call(&'static str),
+    Call {
+        network: &'static str,
+        depth: usize,
+    },
 }
 
 pub(super) struct Statement {
@@ -200,7 +203,11 @@ impl<'a> Lowering<'a> {
                 let call = &self.program.calls[call];
                 let operands = self.program.operands(node).map(NodeId::index).collect();
                 let results = self.several_results(index, call.outputs);
-                return Some(Statement { action: Action::Call(call.network), results, operands });
+                return Some(Statement {
+                    action: Action::Call { network: call.network, depth: self.depth[index] },
+                    results,
+                    operands,
+                });
             }
         };
         let results = if opcode.results() == 1 { vec![index] } else { self.several_results(index, opcode.results()) };

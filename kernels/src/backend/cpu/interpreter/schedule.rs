@@ -24,7 +24,7 @@ pub(super) fn schedule(statements: Vec<Statement>, variables: usize) -> Vec<Stat
             |statement: &Statement| statement.operands.iter().map(|&operand| ready_at[operand]).fold(now, usize::max);
         let mut best = (usize::MAX, 0);
         let candidates =
-            waiting.iter().take(WINDOW).take_while(|statement| !matches!(statement.action, Action::Call(_)));
+            waiting.iter().take(WINDOW).take_while(|statement| !matches!(statement.action, Action::Call { .. }));
         for (index, statement) in candidates.enumerate() {
             best = best.min((start(statement), index));
             if best.0 == now {
@@ -41,7 +41,7 @@ pub(super) fn schedule(statements: Vec<Statement>, variables: usize) -> Vec<Stat
 /// About how many simple instructions it takes until a statement's results can be read.
 fn latency(action: &Action) -> usize {
     match action {
-        Action::Call(_) => 0,
+        Action::Call { .. } => 0,
         Action::Compute { opcode: Opcode::Div | Opcode::Sqrt | Opcode::SinTurns, .. } => 8,
         Action::Compute { .. } => 5,
     }
