@@ -36,7 +36,7 @@ impl PhysicalLayer {
                 let stretch = (i << k) / levels;
                 let nearest = ((i << k) + levels / 2) / levels;
                 let size = if i < levels - (levels >> (k + 1)) { (1usize << k) as f64 - nearest as f64 } else { 0.0 };
-                if stretch % 2 == 0 { size } else { -size }
+                if stretch.is_multiple_of(2) { size } else { -size }
             };
             let crossing = libm::erfc((2 * i + 1) as f64 * half_gap);
             if crossing <= sum * 1e-22 {
