@@ -66,7 +66,7 @@ pub use network::{Activation, Precision, WeightsError};
 pub use plant::{BUILT_IN_PLANTS, DefaultValue, Env, Place, Plant, PlantDefault, PlantError, PlantParameter};
 pub use scenario::Scenario;
 pub use status::Status;
-pub use studies::{closed_loop, horizon, policy, uncertainty};
+pub use studies::{closed_loop, horizon, one_step, policy, uncertainty};
 pub use training::{Checkpoint, EpochLoss, Schedule, TrainJob, Trained, Training, TrainingObserver};
 
 /// Part of the identity of all stored work. Raise it whenever the same inputs give other bits.

@@ -3,5 +3,6 @@
 
 pub mod closed_loop;
 pub mod horizon;
+pub mod one_step;
 pub mod policy;
 pub mod uncertainty;

@@ -5,8 +5,8 @@
 
 use anyhow::Result;
 use wmsweep_core::schema::{Cell, Columns, Derivation, Derived, StoredRow, Value};
-use wmsweep_kernels::horizon::{HorizonCell, HorizonGroup, HorizonOutcome};
-use wmsweep_kernels::{Estimator, Model, Scenario};
+use wmsweep_kernels::one_step::OneStepErrors;
+use wmsweep_kernels::{Model, Scenario};
 
 use super::columns::Read::{Count, Real};
 use super::columns::{self, Column};
@@ -51,13 +51,6 @@ pub(super) struct ModelFacts {
     train_loss: Option<f64>,
     val_loss: Option<f64>,
     one_step: Option<OneStepErrors>,
-}
-
-/// Mean squared errors after one step, on the same held-out steps.
-#[derive(Clone, Copy)]
-struct OneStepErrors {
-    model: f64,
-    hold: f64,
 }
 
 impl ModelFacts {
@@ -108,14 +101,5 @@ fn one_step_errors(cell: PlantCell, model: &Model, tools: &Tools) -> Result<Opti
         max_horizon: 1,
         ..own
     };
-    let cells = [Estimator::Model, Estimator::Hold].map(|estimator| HorizonCell {
-        estimator,
-        bits: 32,
-        reencode_every: 1,
-        threshold: f64::INFINITY,
-    });
-    let group = HorizonGroup { scenario, model: Some(model), cells: &cells, curves: false };
-    let outcomes = tools.engine.horizon(&group, tools.context)?;
-    let error = |outcome: &HorizonOutcome| Some(outcome.first_nmse? * outcome.obs_var?);
-    Ok(error(&outcomes[1]).map(|hold| OneStepErrors { model: error(&outcomes[0]).unwrap_or(f64::INFINITY), hold }))
+    Ok(tools.engine.one_step_errors(&scenario, model, tools.context)?)
 }

@@ -63,9 +63,12 @@ impl Gpu {
 
 /// libtorch has loaded the CUDA runtime, so its functions are among the process's own.
 fn ask_runtime(index: usize) -> Result<Card, Box<dyn std::error::Error>> {
-    let (process, device) = (Library::this(), index as c_int);
+    let process = Library::this();
+    let device = index as c_int;
+    let mut free_bytes = 0;
+    let mut total = 0;
     // cudaDeviceProp begins with the name, and takes about a quarter of this.
-    let (mut free_bytes, mut total, mut properties) = (0, 0, [0u64; 512]);
+    let mut properties = [0u64; 512];
     // SAFETY: the signatures are those of cuda_runtime_api.h in CUDA 13, and each pointer has room for what is written.
     let statuses = unsafe {
         [
@@ -89,7 +92,8 @@ fn ask_runtime(index: usize) -> Result<Card, Box<dyn std::error::Error>> {
 
 /// TF32 is off by default, but some containers force it on, and it would cost 13 of an f32's 23 bits.
 pub(super) fn check_true_f32(device: Device) -> Result<(), Error> {
-    let (options, fine) = ((Kind::Float, device), 1.0 + f64::from(f32::EPSILON));
+    let options = (Kind::Float, device);
+    let fine = 1.0 + f64::from(f32::EPSILON);
     let identity = Tensor::f_eye(256, options)?.f_repeat([2, 1, 1])?;
     let product = Tensor::f_full([2, 256, 256], fine, options)?.f_bmm(&identity)?;
     if download::<f32>(&product)?.iter().all(|&value| f64::from(value) == fine) {

@@ -106,7 +106,7 @@ fn measure_link(prepared: &PreparedCell, tally: &CellTally, outcome: &mut LoopOu
                 share,
                 stationary_share,
                 est_mse,
-                est_nmse: est_mse / obs_var,
+                est_nmse: stats::finite(est_mse / obs_var),
             })
         };
         outcome.by_age = by_age.into_iter().enumerate().filter_map(row).collect();

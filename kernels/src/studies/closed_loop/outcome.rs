@@ -147,5 +147,5 @@ pub struct AgeRow {
     /// Their mean squared error per component.
     pub est_mse: f64,
     /// `est_mse` over `obs_var`.
-    pub est_nmse: f64,
+    pub est_nmse: Option<f64>,
 }

@@ -127,7 +127,7 @@ pub const AGE: &[Column<AgeRow>] = &[
     Column("share", "", Real(|a| Some(a.share)), "Their share of all steps."),
     Column("stationary_share", "", Real(|a| a.stationary_share), "That share in the stationary law, where there is a closed form."),
     Column("est_mse", "", Real(|a| Some(a.est_mse)), "Their mean squared error, per component."),
-    Column("est_nmse", "", Real(|a| Some(a.est_nmse)), "`est_mse` over `obs_var`."),
+    Column("est_nmse", "", Real(|a| a.est_nmse), "`est_mse` over `obs_var`."),
 ];
 
 #[rustfmt::skip]
