@@ -120,7 +120,8 @@ impl Sandbox {
 
     /// Every file below a folder, sorted. Links are not followed.
     pub fn files(&self, name: &str) -> Vec<PathBuf> {
-        let (mut files, mut folders) = (Vec::new(), vec![self.path(name)]);
+        let mut files = Vec::new();
+        let mut folders = vec![self.path(name)];
         while let Some(folder) = folders.pop() {
             for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
                 if entry.file_type().unwrap().is_dir() { &mut folders } else { &mut files }.push(entry.path());

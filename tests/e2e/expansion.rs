@@ -129,7 +129,8 @@ proptest! {
         };
         let (arms, exclusions): (Vec<_>, Vec<_>) = (arms.iter().map(arm).collect(), exclusions.iter().map(table).collect());
         let sweep = sweep(json!({ "study": "closed-loop", "grid": table(&shared), "arm": arms, "exclude": exclusions }));
-        let (grid, cells) = (&sweep.experiment.grid, &sweep.cells);
+        let grid = &sweep.experiment.grid;
+        let cells = &sweep.cells;
         let values = |grid: &Grid, point| AXES.map(|(param, _)| grid.cell(point).int::<i64>(param));
         let rows: Vec<_> = cells.rows.iter().map(|row| (grid.arm_name(row.point), values(grid, row.point))).collect();
         prop_assert_eq!(&rows, &expected);
@@ -157,7 +158,8 @@ proptest! {
 
         let limits = BatchLimits { models: stack, episodes: 48, bytes: Some(3e7), call_per_thread: true, library_bytes: 0.0 };
         let tasks = cut_tasks(&sweep, &pending, Sizing { workers, limits });
-        let (mut computed, mut trained) = (Vec::<u32>::new(), Vec::new());
+        let mut computed = Vec::<u32>::new();
+        let mut trained = Vec::new();
         for planned in &tasks {
             match (&planned.task, planned.after.map(|after| &tasks[after].task)) {
                 (Task::Train(points), None) => trained.extend(points.iter().map(|&point| model(point))),

@@ -97,7 +97,8 @@ pub fn survives_kills(
 ) {
     const PHASES: [&str; 4] = ["cells, 3 models", "training model", "computing a shard", "collecting"];
     sandbox.run(&busy_grid(), "whole");
-    let (expected, mut random) = (products(sandbox, "whole"), fastrand::Rng::with_seed(kills as u64));
+    let expected = products(sandbox, "whole");
+    let mut random = fastrand::Rng::with_seed(kills as u64);
     let mut undisturbed = Watched::spawn(&mut command());
     let marks = [&PHASES[1..], &["done in"]]
         .concat()
@@ -110,7 +111,8 @@ pub fn survives_kills(
 
     let mut landed = 0;
     for _ in 0..20 * kills {
-        let (phase, signal) = (landed % 4, [Signal::KILL, Signal::TERM][landed / 4 % 2]);
+        let phase = landed % 4;
+        let signal = [Signal::KILL, Signal::TERM][landed / 4 % 2];
         let mut run = Watched::spawn(&mut command());
         if run.reaches(PHASES[phase]) {
             sleep(lengths[phase].mul_f64(random.f64()));
@@ -177,7 +179,8 @@ fn a_damaged_file_of_any_kind_is_named_and_made_again() {
     let grid =
         format!("tables = ['episodes', 'training']\n{SMALL}seed = [0, 1]\nepochs = 2\nepisodes = 5\nperiod = [2, 4]");
     sandbox.run(&grid, "out");
-    let (expected, mut random) = (products(&sandbox, "out"), fastrand::Rng::with_seed(1));
+    let expected = products(&sandbox, "out");
+    let mut random = fastrand::Rng::with_seed(1);
     let first = |folder: &str, name: &str| -> PathBuf {
         let files = sandbox.files(&format!("out/{folder}")).into_iter();
         files.into_iter().find(|path| path.to_string_lossy().ends_with(name)).unwrap()

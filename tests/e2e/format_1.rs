@@ -17,7 +17,8 @@ fn its_finished_run_is_read_checked_and_collected_with_no_work() {
     let sandbox = released_folder();
     let tables =
         || ["results", "episodes", "by_age", "training"].map(|name| sandbox.table(&format!("out/{name}.parquet")));
-    let (old, stored) = (tables(), ["out/store/parts", "out/models"].map(|folder| sandbox.files(folder)));
+    let old = tables();
+    let stored = ["out/store/parts", "out/models"].map(|folder| sandbox.files(folder));
     let status = sandbox.json("status out");
     assert!(status["complete"] == true && status["done"] == 8 && status["models_done"] == 2, "{status}");
     let verified = sandbox.json("verify out --sample 8");

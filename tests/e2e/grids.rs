@@ -169,7 +169,8 @@ fn the_link_study_gives_the_closed_forms() {
     // Independent loss q at period T: mean T q/(1 − q) + (T − 1)/2, variance T² q/(1 − q)² + (T² − 1)/12.
     // Bursts: mean T per burst_len + (T − 1)/2.
     let expected = [4.0, 4.0 * 0.3 / 0.7 + 1.5, 4.0 * 0.3 * 4.0 + 1.5, 3.0 * 0.6 / 0.4 + 1.0];
-    let (mean, close) = (rows.optional("mean_age"), |a: Option<f64>, b: f64| (a.unwrap() - b).abs() < 1e-9);
+    let mean = rows.optional("mean_age");
+    let close = |a: Option<f64>, b: f64| (a.unwrap() - b).abs() < 1e-9;
     assert!(mean.iter().zip(expected).all(|(&mean, expected)| close(mean, expected)), "{mean:?}");
     assert!(close(rows.optional("age_var")[3], 9.0 * 0.6 / 0.16 + 8.0 / 12.0));
     assert!(close(rows.optional("delivery_rate")[3], 0.4 / 3.0) && close(rows.optional("attempt_rate")[3], 1.0 / 3.0));

@@ -24,7 +24,8 @@ fn cells_agree_with_an_independent_simulation() {
             "out",
         );
         for (metric, (mean, se)) in METRICS.into_iter().zip(figures) {
-            let (ours, our_se) = (rows.numbers(metric)[0], rows.numbers(&format!("{metric}_se"))[0]);
+            let ours = rows.numbers(metric)[0];
+            let our_se = rows.numbers(&format!("{metric}_se"))[0];
             assert!((ours - mean).abs() <= 4.0 * our_se.hypot(se), "{cell}: {metric} is {ours}, not {mean}");
         }
     }

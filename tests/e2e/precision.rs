@@ -20,7 +20,8 @@ fn both_precisions_use_one_model_and_nearly_agree() {
     let sandbox = Sandbox::new();
     let rows =
         sandbox.run(&format!("study = 'tracking'\n[grid]\nprecision = ['f32', 'int16']\nperiod = 4\n{BRIEF}"), "out");
-    let (models, cells) = (rows.texts("model_id"), rows.texts("cell_id"));
+    let models = rows.texts("model_id");
+    let cells = rows.texts("cell_id");
     assert!(models[0] == models[1] && cells[0] != cells[1]);
     let [exact, rounded] = sides(&rows, "est_mse").map(|values| values[0]);
     assert!(exact != rounded && (rounded / exact - 1.0).abs() < 0.01, "{exact} and {rounded}");

@@ -233,7 +233,9 @@ fn further_tables_add_up_to_the_rows_and_cost_only_what_lacks_them() {
 
     for (table, steps) in [("episodes", "measured_steps"), ("by_age", "steps")] {
         let table = sandbox.table(&format!("out/{table}.parquet"));
-        let (ids, steps, errors) = (table.texts("cell_id"), table.numbers(steps), table.numbers("est_mse"));
+        let ids = table.texts("cell_id");
+        let steps = table.numbers(steps);
+        let errors = table.numbers("est_mse");
         for (id, mse) in rows.texts("cell_id").into_iter().zip(rows.optional("est_mse")) {
             let own = (0..table.len()).filter(|&row| ids[row] == id);
             let (sum, count) =
@@ -252,7 +254,8 @@ fn further_tables_add_up_to_the_rows_and_cost_only_what_lacks_them() {
 fn a_trace_is_the_episode_that_was_scored() {
     let sandbox = Sandbox::new();
     let rows = sandbox.run(&format!("tables = ['episodes']\n{}", grid("per = 0.3\nperiod = 2")), "out");
-    let (id, episodes) = (rows.texts("cell_id")[0], sandbox.table("out/episodes.parquet"));
+    let id = rows.texts("cell_id")[0];
+    let episodes = sandbox.table("out/episodes.parquet");
     sandbox.write("link.toml", "study = 'link'").ok("run link.toml --out out");
 
     let steps = sandbox.json(&format!("trace out {} --episode 3", &id[..8]));

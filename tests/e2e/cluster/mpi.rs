@@ -52,7 +52,8 @@ fn ranks_share_a_folder_of_grids() {
 fn ranks_share_the_cpus_of_their_node() {
     need_mpi();
     let sandbox = Sandbox::new();
-    let (host, cpus) = (Host::new(&sandbox, "one"), std::thread::available_parallelism().unwrap().get());
+    let host = Host::new(&sandbox, "one");
+    let cpus = std::thread::available_parallelism().unwrap().get();
     sandbox.write("grid.toml", "study = 'link'");
     for (ranks, threads) in [(1, cpus), (2, (cpus / 2).max(1))] {
         let printed = host.exits(&format!("$MPIRUN --bind-to none -n {ranks} $WMSWEEP run grid.toml --mpi"), 0);
@@ -67,7 +68,8 @@ fn ranks_share_the_cpus_of_their_node() {
 fn two_hosts_give_the_same_bits_if_both_see_the_folder() {
     need_mpi();
     let sandbox = Sandbox::new();
-    let (near, far) = (Host::new(&sandbox, "near"), Host::new(&sandbox, "far"));
+    let near = Host::new(&sandbox, "near");
+    let far = Host::new(&sandbox, "far");
     near.exits(&format!("ip link add wire type veth peer name wire netns {}", far.first.id()), 0);
     near.exits("ip address add 192.0.2.1/24 dev wire; ip link set wire up", 0);
     far.exits("ip address add 192.0.2.2/24 dev wire; ip link set wire up", 0);

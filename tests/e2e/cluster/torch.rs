@@ -9,7 +9,8 @@ use crate::torch::built::{assert_agree, undisturbed};
 fn ranks_and_arrays_give_the_rows_of_one_process() {
     need_mpi();
     let sandbox = Sandbox::new();
-    let (host, expected) = (Host::with_slurm(&sandbox, 1, ""), undisturbed(&sandbox));
+    let host = Host::with_slurm(&sandbox, 1, "");
+    let expected = undisturbed(&sandbox);
     host.exits("$MPIRUN -n 2 $WMSWEEP run grid.toml --out ranks --backend torch", 0);
     host.exits("sbatch --wait --array=0-2 $SWEEP grid.toml array --backend torch", 0);
     for out in ["ranks", "array"] {

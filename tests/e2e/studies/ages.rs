@@ -47,7 +47,8 @@ fn age_thresholds_have_their_published_ages_and_ratios() {
     let arms = published.map(|(per, threshold, ..)| format!("[[arm]]\nper = {per}\nage_threshold = {threshold}\n"));
     let rows = run("link", &format!("policy = 'age'\n{}", arms.concat()));
     for (row, (q, k, age, ratio)) in published.into_iter().enumerate() {
-        let (s, at) = (1.0 - q, |column| rows.numbers(column)[row]);
+        let s = 1.0 - q;
+        let at = |column| rows.numbers(column)[row];
         let period = s * f64::from(k) + 1.0;
         assert_near(at("mean_age"), age, 6e-4);
         assert_near(at("age_ratio"), ratio, 6e-4);
@@ -64,11 +65,12 @@ fn long_simulations_have_the_ages_and_rates_of_the_closed_forms() {
         [[arm]]\nburst_len = ['iid', 1, 6]\nchannel_clock = ['attempt', 'step']\nperiod = [1, 3]\n\
         [[arm]]\npolicy = 'age'\nchannel_clock = ['attempt', 'step']\nage_threshold = [0, 2, 6]\nack_delay = [0, 3]";
     let sandbox = Sandbox::new();
-    let (exact, flown) =
-        (run("link", links), sandbox.run(&grid("tracking", "'by_age'", &format!("{LONG}\n{links}")), "out"));
+    let exact = run("link", links);
+    let flown = sandbox.run(&grid("tracking", "'by_age'", &format!("{LONG}\n{links}")), "out");
     assert_eq!(flown.numbers("stationary_age"), exact.numbers("mean_age"));
     for row in 0..exact.len() {
-        let (found, expected) = (|column| flown.numbers(column)[row], |column| exact.numbers(column)[row]);
+        let found = |column| flown.numbers(column)[row];
+        let expected = |column| exact.numbers(column)[row];
         assert_near(found("mean_age"), expected("mean_age"), 4.5 * found("mean_age_se"));
         assert_near(found("mean_generation_age"), expected("mean_generation_age"), 4.5 * found("mean_age_se"));
         for rate in ["attempt_rate", "delivery_rate"] {

@@ -14,7 +14,8 @@ fn a_lossless_link_changes_no_trajectory() {
     // Under replay, not even a bad link does.
     let tracked = replayed.run(&grid("tracking", "", &format!("{lines}\nper = 0.8\nbits = 3")), "out");
     assert!(!tracked.has("mean_dist") && tracked.numbers("est_mse")[0] > 0.0);
-    let (first, second) = (trace(&steered, &flown, 0), trace(&replayed, &tracked, 0));
+    let first = trace(&steered, &flown, 0);
+    let second = trace(&replayed, &tracked, 0);
     for name in ["x", "vy", "tx", "ax", "dist"] {
         assert_eq!(field(&first, name), field(&second, name), "{name}");
     }

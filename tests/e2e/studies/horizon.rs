@@ -21,7 +21,8 @@ fn a_horizon_is_where_its_curve_crosses_the_threshold() {
     let rows = sandbox.run(&grid("horizon", "'curves'", &lines), "out");
     let curves = sandbox.table("out/curves.parquet");
     assert!(curves.len() == 3 * 41 && curves.has("est_omega") && !curves.has("est_x"));
-    let (nmse, horizons) = (&curves.numbers("nmse")[..41], rows.numbers("horizon"));
+    let nmse = &curves.numbers("nmse")[..41];
+    let horizons = rows.numbers("horizon");
     let after = nmse.iter().position(|&error| error > 0.3).unwrap();
     assert_near(horizons[1], after as f64 - (nmse[after] - 0.3) / (nmse[after] - nmse[after - 1]), 1e-12);
     assert_eq!((horizons[0], horizons[2], rows.numbers("censored")), (1.0, 40.0, vec![0.0, 0.0, 1.0]));

@@ -160,7 +160,8 @@ fn at_equal_budget_a_policy_ties_with_itself_and_the_age_threshold_beats_the_per
 
 #[test]
 fn a_gaussian_weights_file_flies_like_the_model_that_it_holds() {
-    let (sandbox, policy) = (Sandbox::new(), "policy = 'hybrid'\nper = 0.2");
+    let sandbox = Sandbox::new();
+    let policy = "policy = 'hybrid'\nper = 0.2";
     let trained = sandbox.run(&grid("closed-loop", "", &format!("{TINY}{SHORT}\n{policy}")), "out");
     let weights = format!("weights = 'out/models/{}.safetensors'\ntrust_weights = true", trained.texts("model_id")[0]);
     let given = sandbox.run(

@@ -8,7 +8,8 @@ fn a_softmax_in_any_layout_equals_its_planes() {
     // 3 × 2 pixels, each with the probabilities ½, ¼, ⅛ and ⅛, starting at its class.
     let classes = [1u8, 0, 2, 1, 3, 2];
     let p = |pixel: usize, class: usize| [0.5f32, 0.25, 0.125, 0.125][(class + 4 - usize::from(classes[pixel])) % 4];
-    let (first, last) = ((0..24).map(|at| p(at % 6, at / 6)), (0..24).map(|at| p(at / 4, at % 4)));
+    let first = (0..24).map(|at| p(at % 6, at / 6));
+    let last = (0..24).map(|at| p(at / 4, at % 4));
     sandbox.write("first.npy", npy("<f4", false, "1, 4, 2, 3", first.flat_map(f32::to_le_bytes)));
     sandbox.write("last.npy", npy(">f8", false, "2, 3, 4", last.map(f64::from).flat_map(f64::to_be_bytes)));
     let by_column = [0, 3, 1, 4, 2, 5].map(|pixel| i64::from(classes[pixel]));
@@ -51,7 +52,8 @@ fn faults_are_named_and_nothing_is_written() {
     let replaced = |name: &str, old: &str, new: &str, words: &[&str]| {
         refused(name, String::from_utf8(sandbox.read(name)).unwrap().replacen(old, new, 1).into(), words);
     };
-    let (frames, boxes) = ("synthetic/frames.csv", "synthetic/boxes.csv");
+    let frames = "synthetic/frames.csv";
+    let boxes = "synthetic/boxes.csv";
     replaced(frames, "0003_mask.png", "gone.png", &["synthetic000-0003", "gone.png"]);
     replaced(frames, "synthetic000-0001", "synthetic000-0000", &["duplicate id", "rows 1 and 2"]);
     replaced(frames, "confidence,", "confidance,", &["did you mean `confidence`"]);
@@ -71,7 +73,8 @@ fn faults_are_named_and_nothing_is_written() {
     replaced(CONFIG, "format = 1", "format = 2", &["newer"]);
     replaced(CONFIG, "format = 1", "features = ['log_area', 'truth_iou']", &["`truth_iou` is forbidden"]);
     replaced(CONFIG, "format = 1", "gates.retention.at_least = 0", &["above 0"]);
-    let (mask, confidence) = (image(1, 2, "mask.png"), image(1, 2, "confidence.npy"));
+    let mask = image(1, 2, "mask.png");
+    let confidence = image(1, 2, "confidence.npy");
     refused(&mask, npy("|u1", false, "2, 3", [0; 6]), &["0002_mask.png", "3 × 2", "96 × 70"]);
     refused(&mask, npy("|u1", false, "70, 96", [255; 6720]), &["holds 255"]);
     refused(&mask, sandbox.read(&mask)[..60].into(), &["not a whole PNG"]);

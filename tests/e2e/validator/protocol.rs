@@ -89,7 +89,8 @@ fn a_later_frame_changes_no_earlier_feature() {
     sandbox.ok(&format!("validator prepare {CONFIG} --out b"));
     let [a, b] = ["a", "b"].map(|out| sandbox.table(&format!("{out}/prepared/component_table.parquet")));
     let features = |table: &crate::common::Rows, frame: usize| {
-        let (ids, id) = (table.texts("id"), format!("synthetic000-{frame:04}"));
+        let ids = table.texts("id");
+        let id = format!("synthetic000-{frame:04}");
         let rows =
             ids.iter().position(|other| *other == id).unwrap()..ids.iter().rposition(|other| *other == id).unwrap() + 1;
         table.0.slice(rows.start, rows.len()).columns()[4..25].to_vec()

@@ -9,7 +9,8 @@ fn write(sandbox: &Sandbox, relabel: impl Fn(usize, bool) -> bool) {
     let mut random = fastrand::Rng::with_seed(3);
     let mut text = "id,site,a,b,kind,y\n".to_owned();
     for row in 0..200 {
-        let (y, site) = (random.bool(), row % 5);
+        let y = random.bool();
+        let site = row % 5;
         let a = random.f64() + if y { 0.7 } else { 0.0 };
         text += &format!("{row},s{site},{a},{},plain,{}\n", random.f64(), u8::from(relabel(site, y)));
     }

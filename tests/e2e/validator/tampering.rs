@@ -21,7 +21,8 @@ fn any_altered_or_missing_output_is_named() {
     let files = sandbox.files("out");
     assert_eq!(files.len(), 11);
     for path in files {
-        let (name, bytes) = (path.file_name().unwrap().to_str().unwrap(), std::fs::read(&path).unwrap());
+        let name = path.file_name().unwrap().to_str().unwrap();
+        let bytes = std::fs::read(&path).unwrap();
         let mut flipped = bytes.clone();
         flipped[bytes.len() / 2] ^= 1;
         for altered in [flipped, [&bytes[..], b"\n"].concat()] {
