@@ -35,6 +35,8 @@ pub struct Files {
     /// What the frozen grid keeps of each, by its path as written.
     pub(crate) records: BTreeMap<String, Json>,
     ids: BTreeMap<String, Id>,
+    /// The kind of file that each was read as.
+    nouns: BTreeMap<String, &'static str>,
     /// Those that the store keeps a copy of. A frozen grid has none, since the copies are made by then.
     pub inputs: Vec<InputFile>,
     /// Whether a `--set` names one, whose path is then relative to the working directory.
@@ -159,6 +161,8 @@ impl<'a> GridSource<'a> {
     /// The record of the file at the path that `mention` gives. It becomes a part of the frozen grid.
     pub fn file<T: Serialize + DeserializeOwned>(&mut self, mention: &Mention, kind: &FileKind<T>) -> Result<T> {
         let label = &mention.text;
+        let first_noun = *self.files.nouns.entry(label.clone()).or_insert(kind.noun);
+        ensure!(first_noun == kind.noun, "{}: {label} is the grid's {first_noun}; give a {}", mention.place, kind.noun);
         let known = self.files.records.get(label);
         let record = match (self.origin, known) {
             // A --set is the first mention, and any later one of that path may mean another file.

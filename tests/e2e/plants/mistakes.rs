@@ -41,6 +41,7 @@ fn a_grid_that_misnames_a_plant_or_its_parameters_is_refused() {
     assert_refused(SCALAR, &policy("").replace("plant.toml", "plant"), &["\"uav\"", "a plant file that ends in .toml"]);
     assert_refused(SCALAR, &policy("gian = 1"), &["did you mean `gain`"]);
     assert_refused(SCALAR, &policy("sigma = -1"), &["`sigma`", "from 0 up"]);
+    assert_refused(SCALAR, &grid("tracking", "weights = 'plant.toml'"), &["`weights`", "is the grid's plant file"]);
     assert_refused(SCALAR, &grid("link", "gain = 1"), &["the link study does not use `gain`"]);
 }
 
