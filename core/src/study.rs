@@ -18,6 +18,10 @@ use crate::store::{ArtifactKind, Store};
 
 /// The table of losses by epoch, which every study with models offers.
 pub const TRAINING: &str = "training";
+/// The first column of every outcome.
+pub const STATUS: &str = "status";
+/// The status of a cell that was not computed, because its numbers don't fit.
+pub const INFEASIBLE: &str = "infeasible";
 /// The most work that a kill may cost: finished cells and the state of a training are stored this often.
 pub const STORE_EVERY: Duration = Duration::from_secs(50);
 
@@ -36,6 +40,10 @@ pub trait Study: Send + Sync {
 
     /// Refuses a cell that cannot be meant, by its words alone. One whose numbers don't fit is an `infeasible` row.
     fn check(&self, cell: &Cell, numerics: &Numerics) -> Result<()>;
+
+    /// Lifts the checks that an earlier version did not make from a cell whose stored row is feasible, so that what is
+    /// added to the row, such as a column or a further table, belongs to it. The cell keeps its identity.
+    fn admit(&self, _cell: &mut Cell) {}
 
     /// The columns of its outcome: `status`, `reason`, then the metrics.
     fn outcome(&self) -> Vec<Heading>;

@@ -9,7 +9,7 @@ use wmsweep_core::error::{bad_input, refuse};
 use wmsweep_core::identity::Numerics;
 use wmsweep_core::machine::NodeShare;
 use wmsweep_core::placement::Device;
-use wmsweep_kernels::{Engine, Hardware, InstructionSet, Memo, NUMERICS_VERSION};
+use wmsweep_kernels::{Engine, Hardware, InstructionSet, Memo, NUMERICS_VERSION, Precision};
 
 /// What does the arithmetic.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
@@ -94,6 +94,14 @@ impl Backend {
         }
     }
 
+    /// Whether a cell has the same bits on it as on the `cpu` back end, whatever it is computed with.
+    pub fn is_reproducible(self) -> bool {
+        match self {
+            Backend::Cpu => true,
+            Backend::Torch(_) => false,
+        }
+    }
+
     /// Whether it uses a GPU.
     pub fn is_gpu(self) -> bool {
         self.device().is_gpu()
@@ -114,6 +122,14 @@ pub(crate) fn hardware(numerics: &Numerics) -> Hardware {
     let mut known = Backend::ALL.into_iter().map(Backend::description);
     let found = known.find(|&(backend, device, _)| backend == numerics.backend && device == numerics.device);
     found.map_or(Hardware::Simd, |(.., hardware)| hardware)
+}
+
+/// Whether `hardware` can predict in this arithmetic.
+pub(crate) fn supports(hardware: Hardware, precision: Precision) -> bool {
+    match (hardware, precision) {
+        (_, Precision::F32) | (Hardware::Simd, Precision::Int16) => true,
+        (Hardware::TorchOnCpu | Hardware::TorchOnGpu, Precision::Int16) => false,
+    }
 }
 
 /// The limits of an engine on `hardware`, as the core takes them.

@@ -55,7 +55,7 @@ fn torch_tasks(device: Device, grid: Json) -> (Sweep, [Vec<Vec<u32>>; 2]) {
     for Planned { task, .. } in cut_tasks(&sweep, &pending, sizing) {
         match task {
             Task::Train(points) => kinds[0].push(points),
-            Task::Shard(points) => kinds[1].push(points),
+            Task::Shard { points, .. } => kinds[1].push(points),
         }
     }
     (sweep, kinds)
@@ -163,7 +163,7 @@ proptest! {
         for planned in &tasks {
             match (&planned.task, planned.after.map(|after| &tasks[after].task)) {
                 (Task::Train(points), None) => trained.extend(points.iter().map(|&point| model(point))),
-                (Task::Shard(points), after) => {
+                (Task::Shard { points, .. }, after) => {
                     let ready: Vec<_> = match after {
                         Some(Task::Train(points)) => points.iter().map(|&point| model(point)).collect(),
                         _ => vec![None],

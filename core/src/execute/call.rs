@@ -7,6 +7,7 @@ use arrow::array::{ArrayRef, RecordBatch, StringArray};
 
 use crate::cost::{BatchLimits, NOMINAL_RATE};
 use crate::experiment::{Experiment, GroupKey};
+use crate::id::Id;
 use crate::schema::Cell;
 use crate::store::{Artifact, CELL_ID};
 use crate::study::{Evaluator, TaskContext};
@@ -26,6 +27,7 @@ pub const MOST_TABLE_ROWS: usize = 1 << 17;
 #[derive(Default)]
 pub struct Call {
     cells: Vec<Cell>,
+    ids: Vec<Id>,
     keys: Vec<GroupKey>,
     work: f64,
     episodes: usize,
@@ -39,8 +41,14 @@ pub struct Call {
 }
 
 impl Call {
-    /// Adds a cell. Those of one group should be added one after another.
-    pub fn push(&mut self, experiment: &Experiment, cell: Cell) {
+    /// Adds the cell at `point`. Those of one group should be added one after another. `admitted` are the ascending
+    /// points of the cells that the study is to [admit](crate::study::Study::admit).
+    pub fn push(&mut self, experiment: &Experiment, point: u32, admitted: &[u32]) {
+        let mut cell = experiment.grid.cell(point);
+        self.ids.push(experiment.cell_id(&cell));
+        if admitted.binary_search(&point).is_ok() {
+            experiment.grid.study.admit(&mut cell);
+        }
         let cost = experiment.cost(&cell);
         let key = experiment.group_key(&cell, &cost);
         if self.keys.last() != Some(&key) {
@@ -89,7 +97,12 @@ impl Call {
 
     pub(super) fn split_off_half(&mut self) -> Call {
         let half = self.cells.len() / 2;
-        Call { cells: self.cells.split_off(half), keys: self.keys.split_off(half), ..Call::default() }
+        Call {
+            cells: self.cells.split_off(half),
+            ids: self.ids.split_off(half),
+            keys: self.keys.split_off(half),
+            ..Call::default()
+        }
     }
 
     /// Whether ending before the cell at `point` would repeat more work than its group has done here. The thresholds of
@@ -99,17 +112,12 @@ impl Call {
     }
 
     /// Computes the cells as the rows of a part.
-    pub fn compute(
-        &self,
-        experiment: &Experiment,
-        evaluator: &dyn Evaluator,
-        context: &TaskContext,
-    ) -> Result<RecordBatch> {
+    pub fn compute(&self, evaluator: &dyn Evaluator, context: &TaskContext) -> Result<RecordBatch> {
         let mut rest = self.cells.as_slice();
         let group = |keys: &[GroupKey]| rest.split_off(..keys.len()).expect("a key for each cell");
         let groups: Vec<_> = self.keys.chunk_by(PartialEq::eq).map(group).collect();
         let outcome = evaluator.evaluate(&groups, context)?;
-        let ids = StringArray::from_iter_values(self.cells.iter().map(|cell| experiment.cell_id(cell).to_string()));
+        let ids = StringArray::from_iter_values(self.ids.iter().map(Id::to_string));
         let columns = std::iter::once((CELL_ID, Arc::new(ids) as ArrayRef)).chain(outcome);
         Ok(RecordBatch::try_from_iter_with_nullable(columns.map(|(name, array)| (name, array, true)))?)
     }

@@ -27,8 +27,13 @@ const HALVINGS: usize = 32;
 pub enum Task {
     /// Train the model of the cell at each of these grid points.
     Train(Vec<u32>),
-    /// Compute the cells at these grid points.
-    Shard(Vec<u32>),
+    /// Compute some cells.
+    Shard {
+        /// Their grid points.
+        points: Vec<u32>,
+        /// Those of them whose stored row is feasible, ascending.
+        admitted: Vec<u32>,
+    },
 }
 
 /// How a task ended.
@@ -66,7 +71,7 @@ impl Executor {
                 let cells: Vec<_> = points.iter().map(|&point| grid.cell(point)).collect();
                 self.evaluator.make(ArtifactKind::Model, &cells, &context)
             }
-            Task::Shard(points) => self.shard(points, &context),
+            Task::Shard { points, admitted } => self.shard(points, admitted, &context),
         });
         match done {
             Ok(()) => Ending::Done,
@@ -77,7 +82,7 @@ impl Executor {
     }
 
     /// Computes a shard in short calls. One that fails is halved, so that a bad cell takes no others with it.
-    fn shard(&self, points: &[u32], context: &TaskContext) -> Result<()> {
+    fn shard(&self, points: &[u32], admitted: &[u32], context: &TaskContext) -> Result<()> {
         debug!("computing a shard of {} cells", points.len());
         let call_context = TaskContext { progress: &|_| {}, ..*context };
         let limits = self.evaluator.batch_limits();
@@ -87,7 +92,7 @@ impl Executor {
         let mut call = Call::default();
         let mut halvings = 0;
         for (taken, &point) in (1..).zip(points) {
-            call.push(&self.experiment, self.experiment.grid.cell(point));
+            call.push(&self.experiment, point, admitted);
             let takes = |&next: &u32| {
                 let wants_more = !call.is_long_enough(limits) || call.should_take(&self.experiment, next);
                 wants_more && call.has_room_for(&self.experiment, next, limits)
@@ -98,7 +103,7 @@ impl Executor {
             let mut calls = vec![std::mem::take(&mut call)];
             let started = Instant::now();
             while let Some(mut call) = calls.pop() {
-                match without_panic(|| call.compute(&self.experiment, &*self.evaluator, &call_context)) {
+                match without_panic(|| call.compute(&*self.evaluator, &call_context)) {
                     Ok(rows) => finished.push(rows),
                     Err(error) if call.can_be_halved() && halvings < HALVINGS && !error.is::<Stopped>() => {
                         halvings += 1;

@@ -42,7 +42,7 @@ impl<'a> Progress<'a> {
     fn count(&mut self, task: &Task, index: usize) {
         match task {
             Task::Train(points) => self.models[index] += points.len(),
-            Task::Shard(points) => self.cells[index] += points.len(),
+            Task::Shard { points, .. } => self.cells[index] += points.len(),
         }
     }
 

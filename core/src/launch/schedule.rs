@@ -56,7 +56,7 @@ impl<'a> Schedule<'a> {
 
     /// The points of the cells that a task and those that wait for it would compute.
     fn points(&self, id: usize) -> Vec<u32> {
-        let own = if let Task::Shard(points) = &self.tasks[id].task { points.as_slice() } else { &[] };
+        let own = if let Task::Shard { points, .. } = &self.tasks[id].task { points.as_slice() } else { &[] };
         own.iter().copied().chain(self.followers[id].iter().flat_map(|&next| self.points(next))).collect()
     }
 }
@@ -133,7 +133,7 @@ fn describe(grid: &Grid, task: &Task) -> String {
         Task::Train(points) => {
             format!("training {}, first for {}", counted(points.len(), "model"), grid.describe(points[0]))
         }
-        Task::Shard(points) => {
+        Task::Shard { points, .. } => {
             format!("a shard of {}, from {}", counted(points.len(), "cell"), grid.describe(points[0]))
         }
     }
@@ -145,7 +145,8 @@ mod tests {
 
     #[test]
     fn the_longest_chain_goes_first_and_nothing_starts_before_what_it_needs() {
-        let task = |cost, after| Planned { task: Task::Shard(Vec::new()), cost, after };
+        let task =
+            |cost, after| Planned { task: Task::Shard { points: Vec::new(), admitted: Vec::new() }, cost, after };
         // Chains: 0 → 3 is 5 + 1, 1 → 4 → 5 is 2 + 3 + 4, and 2 alone is 7.
         let tasks =
             [task(5., None), task(2., None), task(7., None), task(1., Some(0)), task(3., Some(1)), task(4., Some(4))];

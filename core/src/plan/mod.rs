@@ -2,6 +2,7 @@
 
 pub mod estimate;
 mod memory;
+mod pending;
 mod revision;
 mod slices;
 mod tasks;
@@ -12,9 +13,10 @@ use std::sync::Arc;
 use anyhow::{Result, anyhow};
 use tracing::warn;
 
+pub use pending::Pending;
 pub use slices::cut_slices;
 pub use tasks::{Planned, Sizing, cut_tasks};
-pub use work::{ModelWork, Pending, Work};
+pub use work::{ModelWork, Work};
 
 use crate::catalog::Catalog;
 use crate::cost::NOMINAL_RATE;

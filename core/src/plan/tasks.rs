@@ -93,7 +93,10 @@ pub fn cut_tasks(sweep: &Sweep, pending: &Pending, sizing: Sizing) -> Vec<Planne
         let points: Vec<_> = cells.map(|&cell| sweep.cells.points[cell as usize]).collect();
         rest = &rest[points.len()..];
         left -= cost;
-        tasks.push(Planned { task: Task::Shard(points), cost, after });
+        let mut admitted = points.clone();
+        admitted.retain(|point| pending.admitted.binary_search(point).is_ok());
+        admitted.sort_unstable();
+        tasks.push(Planned { task: Task::Shard { points, admitted }, cost, after });
     }
     tasks
 }

@@ -1,17 +1,14 @@
 //! What a sweep's cells take and share, the order in which they are done, and what of it is still to do.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::ops::Range;
 
-use anyhow::Result;
 use rayon::prelude::*;
 
-use super::Sweep;
 use crate::cost::Supply;
 use crate::experiment::Experiment;
 use crate::grid::Expansion;
 use crate::id::Id;
-use crate::store::{Artifact, Store, StoreIndex};
+use crate::store::Artifact;
 
 /// Cells examined in parallel before they are merged in order.
 const CHUNK: usize = 1 << 14;
@@ -147,50 +144,5 @@ impl Work {
     pub(super) fn cost_of(&self, cells: &[u32]) -> f64 {
         let previous = std::iter::once(None).chain(cells.iter().copied().map(Some));
         previous.zip(cells).map(|(previous, &cell)| self.cost_after(previous, cell)).sum()
-    }
-}
-
-/// What is still to do, in the order of work.
-pub struct Pending {
-    /// The models that the store lacks, as ascending indices into [`Work::models`].
-    pub models: Vec<u32>,
-    /// The cells that it lacks.
-    pub cells: Vec<u32>,
-}
-
-impl Pending {
-    /// Whether there is nothing to do.
-    pub fn is_empty(&self) -> bool {
-        self.models.is_empty() && self.cells.is_empty()
-    }
-}
-
-impl Sweep {
-    /// The whole order of work.
-    pub fn all(&self) -> Range<usize> {
-        0..self.work.order.len()
-    }
-
-    /// The artifacts that a cell rests on.
-    pub fn artifacts_of(&self, cell: u32) -> Vec<Artifact> {
-        // Few grids have any but models, and those are known without building the cell.
-        if self.work.on_demand.is_empty() {
-            return self.work.group_of(cell).model_id.map(Artifact::model).into_iter().collect();
-        }
-        let cost = self.experiment.cost(&self.experiment.grid.cell(self.cells.points[cell as usize]));
-        cost.needs.iter().map(|need| need.artifact).collect()
-    }
-
-    /// What the store lacks of a stretch of the order of work. Every model in it is checked, used or not.
-    pub fn pending(&self, store: &Store, stored: &StoreIndex, stretch: Range<usize>) -> Result<Pending> {
-        let cells = &self.work.order[stretch];
-        let mut models: Vec<_> = cells.iter().filter_map(|&cell| self.work.model_of(cell)).collect();
-        models.dedup();
-        let lacks = |&model: &u32| {
-            let stored = store.has_model(self.work.models[model as usize].id, self.experiment.wants_losses())?;
-            Ok((!stored).then_some(model))
-        };
-        let models = models.par_iter().map(lacks).filter_map(Result::transpose).collect::<Result<_>>()?;
-        Ok(Pending { models, cells: cells.iter().copied().filter(|&cell| !stored.is_done(cell)).collect() })
     }
 }

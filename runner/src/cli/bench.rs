@@ -8,9 +8,9 @@ use arrow::array::{ArrayRef, Float64Array, RecordBatch, StringArray};
 use clap::builder::PossibleValuesParser;
 use tracing::info;
 use wmsweep_analysis::output::{Format, Output};
-use wmsweep_kernels::{Engine, Precision};
+use wmsweep_kernels::Engine;
 
-use crate::backend::{Backend, instruction_set};
+use crate::backend::{self, Backend, instruction_set};
 use crate::bench::{JOBS, Job};
 use crate::options::Options;
 use wmsweep_core::error::refuse;
@@ -43,7 +43,7 @@ impl Args {
     pub fn run(self) -> Result<()> {
         let (backend, engine) = open(&self.options)?;
         let asked = |job: &&Job| self.jobs.is_empty() || self.jobs.iter().any(|name| name == job.name);
-        let can_run = |job: &&Job| backend == Backend::Cpu || job.precision == Precision::F32;
+        let can_run = |job: &&Job| backend::supports(backend::hardware(&backend.numerics()), job.precision);
         let jobs: Vec<_> = JOBS.iter().filter(asked).filter(can_run).collect();
         if jobs.is_empty() {
             refuse!("int16 needs the cpu back end; leave out --backend and --device");

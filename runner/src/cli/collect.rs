@@ -55,7 +55,8 @@ impl Args {
             );
         }
         if self.recompute {
-            let pending = Pending { cells: cells_lacking_columns(&sweep, &stored)?, ..pending };
+            let cells = cells_lacking_columns(&sweep, &stored)?;
+            let pending = Pending { admitted: sweep.admitted(&stored, &cells)?, cells, ..pending };
             drop(stored);
             let device = Backend::of(&run.frozen.numerics)?.device();
             let placement = Placement { device, threads: Options::default().layered(None)?.threads };

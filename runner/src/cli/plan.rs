@@ -163,7 +163,7 @@ impl Plan {
         self.models += models.iter().filter(|model| !self.earlier.contains(&model.id)).count();
         self.missing += pending.cells.len();
         self.models_missing += pending.models.len();
-        self.shards += tasks.iter().filter(|planned| matches!(planned.task, Task::Shard(_))).count();
+        self.shards += tasks.iter().filter(|planned| matches!(planned.task, Task::Shard { .. })).count();
         let megabytes = |threads| (estimate::memory(sweep, threads, self.rows) / 1e6).ceil() as u64;
         self.megabytes = self.megabytes.max(megabytes(threads));
         self.task_megabytes = std::array::from_fn(|less| self.task_megabytes[less].max(megabytes(less + 1)));

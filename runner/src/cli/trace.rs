@@ -67,9 +67,8 @@ impl Args {
             saved.map_err(|cause| if cause.is_bad_input() { bad_input(cause) } else { cause.into() })?;
             return Ok(writeln!(std::io::stdout(), "{}", path.display())?);
         }
-        let note =
-            "The cell was computed by libtorch. This is its episode on the cpu back end, whose rounding differs.";
-        let notes = (backend != Backend::Cpu).then(|| note.to_owned()).into_iter().collect();
+        let note = "The cell was computed by another back end. This is its episode on the cpu back end, whose rounding differs.";
+        let notes = (!backend.is_reproducible()).then(|| note.to_owned()).into_iter().collect();
         Ok(Output { table, notes }.print(self.format)?)
     }
 

@@ -6,6 +6,7 @@ use arrow::array::{ArrayRef, BooleanArray, Float64Array, Int64Array, ListArray, 
 use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::Field;
 use wmsweep_core::schema::{Columns, Heading};
+use wmsweep_core::study;
 use wmsweep_kernels::Status;
 
 use self::Read::Text;
@@ -67,7 +68,7 @@ pub fn component(values: impl Iterator<Item = Option<f32>>) -> ArrayRef {
 
 /// The first columns of every outcome.
 pub const STATUS: &[Column<Status>] = &[
-    Column("status", "", Text(|s| Some(status(s).0)), "`ok`, `infeasible`, `diverged` or `no_survivors`."),
+    Column(study::STATUS, "", Text(|s| Some(status(s).0)), "`ok`, `infeasible`, `diverged` or `no_survivors`."),
     Column("reason", "", Text(|s| status(s).1), "Why the status is not `ok`."),
 ];
 
@@ -78,7 +79,7 @@ pub const OBS_VAR: &str = "Pooled variance of the held-out observations.";
 pub fn status(status: &Status) -> (&'static str, Option<&str>) {
     match status {
         Status::Ok => ("ok", None),
-        Status::Infeasible(reason) => ("infeasible", Some(reason)),
+        Status::Infeasible(reason) => (study::INFEASIBLE, Some(reason)),
         Status::Diverged(reason) => ("diverged", Some(reason)),
         Status::NoSurvivors(reason) => ("no_survivors", Some(reason)),
     }

@@ -1,9 +1,10 @@
 //! Combinations of words that no study can mean. They are bad input, and stop a run before any work.
 
 use anyhow::{Result, ensure};
-use wmsweep_kernels::{ErrorTarget, Hardware, ModelKind, Ppo, Precision};
+use wmsweep_kernels::{ErrorTarget, Hardware, ModelKind, Ppo};
 
-use crate::params::{BehaviourKind, Choose, DECLARATIONS, PolicyKind, param};
+use crate::backend;
+use crate::params::{BehaviourKind, Choose, DECLARATIONS, PolicyKind, has_uncertainty, param};
 use crate::plants::PlantCell;
 use crate::studies::OR_EXCLUDE;
 
@@ -42,13 +43,13 @@ pub fn check(cell: PlantCell, hardware: Hardware) -> Result<()> {
         (cell.choice::<PolicyKind>(param::POLICY), cell.choice::<ModelKind>(param::MODEL))
     {
         ensure!(
-            model == ModelKind::Gaussian || !policy.reads_uncertainty(),
+            has_uncertainty(model) || !policy.reads_uncertainty(),
             "`policy` \"{}\" reads the uncertainty of a Gaussian model; set `model` to \"gaussian\", {OR_EXCLUDE}",
             cell[param::POLICY]
         );
     }
     ensure!(
-        hardware == Hardware::Simd || cell.choice(param::PRECISION) != Some(Precision::Int16),
+        cell.choice(param::PRECISION).is_none_or(|precision| backend::supports(hardware, precision)),
         "`precision` \"int16\" needs the cpu back end; use \"f32\", or leave out --backend and --device"
     );
     Ok(())

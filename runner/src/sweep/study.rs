@@ -101,6 +101,12 @@ impl Study for PlantStudy {
         rules::check(cell, backend::hardware(numerics))
     }
 
+    fn admit(&self, cell: &mut Cell) {
+        if cell.has(param::TRUST_WEIGHTS) {
+            cell[param::TRUST_WEIGHTS] = Value::Flag(true);
+        }
+    }
+
     fn outcome(&self) -> Vec<Heading> {
         self.setup.simulation.outcome(&self.setup.plants)
     }

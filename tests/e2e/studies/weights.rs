@@ -137,3 +137,24 @@ fn a_row_that_was_stored_before_the_check_stays() {
     sandbox.ok("run loaded.toml --out fresh");
     assert_eq!(sandbox.table("fresh/results.parquet").texts("status"), ["infeasible"]);
 }
+
+#[test]
+fn a_row_that_was_stored_before_the_check_gains_columns_and_tables_as_a_trusted_one_has_them() {
+    let sandbox = released_folder();
+    let with_table = [&b"tables = ['episodes']\n"[..], &sandbox.read("loaded.toml")].concat();
+    sandbox.write("tables.toml", with_table).ok("run tables.toml --out trusted --set trust_weights=true");
+    let errors = sandbox.table("trusted/results.parquet").numbers("one_step_mse");
+    assert_eq!(sandbox.json("verify out")["recomputed"], 1);
+    sandbox.ok("collect out --recompute").says(&["computing 1 cell again"]);
+    assert_eq!(sandbox.table("out/results.parquet").numbers("one_step_mse"), errors);
+
+    // In the second folder the stored row is infeasible, and stays so.
+    sandbox.ok("run loaded.toml --out fresh");
+    let expected = sandbox.table("trusted/episodes.parquet").numbers("est_mse");
+    assert_eq!(expected.len(), 2);
+    for (out, expected) in [("out", expected), ("fresh", Vec::new())] {
+        sandbox.ok(&format!("run tables.toml --out {out}"));
+        assert_eq!(sandbox.table(&format!("{out}/episodes.parquet")).numbers("est_mse"), expected);
+        assert_eq!(sandbox.json(&format!("verify {out}"))["sound"], true);
+    }
+}

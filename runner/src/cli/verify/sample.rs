@@ -34,17 +34,18 @@ pub fn recompute(sweep: &Sweep, store: &Store, stored: &StoreIndex, sample: &[u3
     }
     let experiment = &sweep.experiment;
     let backend = Backend::of(&experiment.numerics).context("--sample 0 checks the files alone")?;
-    let strictness = if backend == Backend::Cpu { Strictness::Bits } else { Strictness::Rounding };
+    let strictness = if backend.is_reproducible() { Strictness::Bits } else { Strictness::Rounding };
     let evaluator = experiment.open(backend.device(), NodeShare::alone())?;
     let context =
         TaskContext { store, tables: &experiment.grid.tables, stop: &AtomicBool::new(false), progress: &|_| {} };
     let point = |cell: u32| sweep.cells.points[cell as usize];
+    let admitted = sweep.admitted(stored, sample)?;
     let mut call = Call::default();
     let mut first = 0;
     for (end, &cell) in (1..).zip(sample) {
-        call.push(experiment, experiment.grid.cell(point(cell)));
+        call.push(experiment, point(cell), &admitted);
         if !sample.get(end).is_some_and(|&next| call.has_room_for(experiment, point(next), evaluator.batch_limits())) {
-            let fresh = std::mem::take(&mut call).compute(experiment, &*evaluator, &context)?;
+            let fresh = std::mem::take(&mut call).compute(&*evaluator, &context)?;
             findings.add(sweep, stored, &sample[first..end], &fresh, strictness)?;
             first = end;
         }
@@ -79,22 +80,14 @@ impl Findings {
                 offset += length;
             }
         }
-        let fields = stored_fields(&sweep.experiment, RESULTS);
         for (&cell, columns) in cells.iter().zip(&columns) {
             let id = sweep.cells.ids[cell as usize];
-            let settings = || sweep.experiment.grid.describe(sweep.cells.points[cell as usize]);
-            if stored.predates(RESULTS, &fields, cell) && is_newly_infeasible(columns) {
-                warn!(
-                    "cell {id} ({}) is not compared: an earlier version computed it, and this one refuses to",
-                    settings()
-                );
-                continue;
-            }
             self.cells += 1;
             self.values += columns.iter().map(|column| column.stored.len()).sum::<usize>();
             if let Some(column) = first_difference(columns, strictness) {
                 let table = column.table.map_or(String::new(), |table| format!(" of `{table}`"));
-                warn!("cell {id} ({}) differs in `{}`{table}", settings(), column.name);
+                let settings = sweep.experiment.grid.describe(sweep.cells.points[cell as usize]);
+                warn!("cell {id} ({settings}) differs in `{}`{table}", column.name);
                 self.differing.push(id.to_string());
             }
         }
@@ -109,10 +102,4 @@ fn fresh_values(part: &RecordBatch, table: &str, column: &str, row: usize) -> Re
         _ => part[table].as_list::<i32>().value(row).as_struct().column_by_name(column).cloned(),
     };
     values.with_context(|| format!("a bug in wmsweep: `{column}` of `{table}` is declared, and not computed"))
-}
-
-fn is_newly_infeasible(columns: &[Compared]) -> bool {
-    let is_infeasible = |status: &ArrayRef| status.as_string::<i32>().value(0) == "infeasible";
-    let status = columns.iter().find(|column| column.table.is_none() && column.name == "status");
-    status.is_some_and(|status| is_infeasible(&status.fresh) && !is_infeasible(&status.stored))
 }

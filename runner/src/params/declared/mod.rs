@@ -45,7 +45,7 @@ macro_rules! parameters {
 }
 
 parameters! {
-    /// Seeds every random draw; cells of one seed see the same starts, wind and channel.
+    /// Seeds every random draw; cells of one seed see the same starts, noise and channel.
     SEED "seed": SEED, int(0), feeds = SCENARIO;
     /// The plant: a built-in one, or a [file](plants.md) whose path is relative to the grid.
     ENV "env": Kind::Word(Words { file: Some("a plant file that ends in .toml"), ..Words::new(&PLANTS) }), word("uav"), feeds = MODEL.and(SCENARIO);
