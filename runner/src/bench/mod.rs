@@ -153,15 +153,22 @@ impl<'a> Rig<'a> {
         let cells: Vec<LoopCell> = (0..72).map(cell).collect();
         Ok(Box::new(move || {
             let group = LoopGroup { model: Some(&model), cells: &cells, ..LoopGroup::default() };
-            let mut steps = 0.0;
-            let mut predictions = 0.0;
-            for outcome in engine.closed_loop(&[group], &Context::default())?.remove(0) {
-                ensure!(outcome.status == Status::Ok, "a cell of the benchmark has no metrics: {:?}", outcome.status);
-                let measured = outcome.metrics.measured_steps.unwrap_or(0) as f64;
-                steps += measured;
-                predictions += measured * (1.0 - outcome.metrics.delivery_rate.unwrap_or(0.0));
-            }
+            let [steps, deliveries] = steps_and_deliveries(engine, group)?;
+            let predictions = steps - deliveries;
             Ok(Done { count: steps, multiply_adds: predictions * model.shape().multiply_adds() as f64 })
         }))
     }
+}
+
+/// Simulates `group`, and counts its measured steps and the packets that arrived in them.
+fn steps_and_deliveries(engine: &Engine, group: LoopGroup) -> Result<[f64; 2]> {
+    let mut steps = 0.0;
+    let mut deliveries = 0.0;
+    for outcome in engine.closed_loop(&[group], &Context::default())?.remove(0) {
+        ensure!(outcome.status == Status::Ok, "a cell of the benchmark has no metrics: {:?}", outcome.status);
+        let measured = outcome.metrics.measured_steps.unwrap_or(0) as f64;
+        steps += measured;
+        deliveries += measured * outcome.metrics.delivery_rate.unwrap_or(0.0);
+    }
+    Ok([steps, deliveries])
 }

@@ -11,7 +11,7 @@ use wmsweep_kernels::{
     Link, ModelKind, Policy, Ppo, Scenario, Shape, Status, Timetable, Training, Trigger, horizon,
 };
 
-use super::{Done, Ready, Rig, sized};
+use super::{Done, Ready, Rig, sized, steps_and_deliveries};
 use crate::params::{PolicyKind, param};
 use crate::plants::default_count;
 
@@ -132,14 +132,8 @@ impl<'a> Rig<'a> {
                 cells: &cells,
                 ..LoopGroup::default()
             };
-            let mut steps = 0.0;
-            let mut predictions = 0.0;
-            for outcome in engine.closed_loop(&[group], &Context::default())?.remove(0) {
-                ensure!(outcome.status == Status::Ok, "a cell of the benchmark has no metrics: {:?}", outcome.status);
-                let measured = outcome.metrics.measured_steps.unwrap_or(0) as f64;
-                steps += measured;
-                predictions += measured * (1.0 + outcome.metrics.delivery_rate.unwrap_or(0.0) * (delay as f64 - 1.0));
-            }
+            let [steps, deliveries] = steps_and_deliveries(engine, group)?;
+            let predictions = steps + deliveries * (delay as f64 - 1.0);
             let calibrating = trigger.map_or(0, |_| CalibrationData::PREDICTIONS * model.shape().multiply_adds());
             Ok(Done { count: steps, multiply_adds: predictions * on_link.multiply_adds() as f64 + calibrating as f64 })
         }))
