@@ -1,6 +1,6 @@
 //! Which rows failed, by wmsweep's words for that or by another program's.
 
-use super::names::STATUS;
+use super::names::{REASON, STATUS};
 use super::{Key, Table, Value};
 use crate::Result;
 
@@ -52,4 +52,15 @@ pub fn failures(statuses: &[Value]) -> Vec<bool> {
     let has_ok = statuses.iter().any(|status| says(status, ok));
     let is_known = |status| ours.iter().chain(&FOREIGN_FAILURES).any(|word| says(status, word));
     statuses.iter().map(|status| if has_ok { !says(status, ok) } else { is_known(status) }).collect()
+}
+
+impl Table {
+    /// The reason that most of the failed rows give, and how many give it.
+    pub fn commonest_reason(&self) -> Result<Option<(String, usize)>> {
+        let Some(reasons) = self.optional_factor(REASON)? else { return Ok(None) };
+        let mut counts = vec![0; reasons.levels.len()];
+        reasons.codes.iter().for_each(|&code| counts[code as usize] += 1);
+        let given = reasons.levels.iter().zip(counts).filter(|(reason, _)| !reason.is_null());
+        Ok(given.max_by_key(|&(_, count)| count).map(|(reason, count)| (reason.to_string(), count)))
+    }
 }

@@ -83,14 +83,18 @@ pub fn print(finished: &Finished, out: &Path) -> Result<()> {
         }
     }
     by.sort_by_key(|name| name != "policy");
-    if grid.schema().find("seed").is_some_and(|seed| grid.schema().uses(seed)) && finished.rows <= ROWS {
+    let results = (finished.rows <= ROWS).then(|| Table::open(&finished.run.table_path(RESULTS))).transpose()?;
+    let has_seeds = grid.schema().find("seed").is_some_and(|seed| grid.schema().uses(seed));
+    if let Some(table) = results.as_ref().filter(|_| has_seeds) {
         let scope = Scope { by: Some(by.clone()), ..Scope::default() };
-        let table = Table::open(&finished.run.table_path(RESULTS))?;
-        let Output { table, notes } = Stats { metric: metric.to_owned(), scope, ..Stats::default() }.run(&table)?;
+        let Output { table, notes } = Stats { metric: metric.to_owned(), scope, ..Stats::default() }.run(table)?;
         let shown = by.iter().map(String::as_str).chain(["n", "mean", "ci_low", "ci_high"]);
         let table = table.project(&shown.filter_map(|name| table.schema().index_of(name).ok()).collect::<Vec<_>>())?;
         writeln!(text, "\n{metric}: the mean over seeds, with its 95% interval")?;
         Output { table, notes }.write(Format::Table, &mut text)?;
+    }
+    if let Some((reason, rows)) = results.map(|table| table.commonest_reason()).transpose()?.flatten() {
+        writeln!(text, "\nThe commonest reason why a row is not ok, in {}: {reason}", counted(rows, "row"))?;
     }
 
     let by = if by.is_empty() { String::new() } else { format!(" --by {}", by.join(",")) };

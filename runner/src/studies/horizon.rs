@@ -110,7 +110,7 @@ impl Simulation for Horizon {
         &model_facts::DERIVATIONS
     }
 
-    fn conventions(&self) -> Conventions {
+    fn conventions(&self, _: &Plants) -> Conventions {
         let error = Curve { condition: Some("step>0".into()), ..Curve::new(&["nmse"], "step") };
         let paths = [["true_x", "est_x"], ["true_omega", "est_omega"]];
         let paths = paths.map(|pair| Curve { one_seed: true, ..Curve::new(&pair, "step") });

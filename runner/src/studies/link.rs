@@ -95,7 +95,7 @@ impl Simulation for LinkStudy {
         [columns::headings(STATUS), columns::headings(OUTCOME)].concat()
     }
 
-    fn conventions(&self) -> Conventions {
+    fn conventions(&self, _: &Plants) -> Conventions {
         Conventions::default().with(["mean_age", "delivery_rate"], Role::Headline)
     }
 

@@ -10,6 +10,7 @@ mod policy;
 mod simulation;
 mod uncertainty;
 
+pub use closed_loop::LENGTH_UNIT;
 pub use simulation::{CellGroup, OR_EXCLUDE, Simulation, Tools};
 
 /// Every study.

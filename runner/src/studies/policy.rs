@@ -78,7 +78,7 @@ impl Simulation for PolicyStudy {
         [columns::headings(STATUS), columns::headings(OUTCOME)].concat()
     }
 
-    fn conventions(&self) -> Conventions {
+    fn conventions(&self, _: &Plants) -> Conventions {
         Conventions::default()
             .with(["mean_return"], Role::Headline)
             .with(["mean_return", "late_return"], Role::HigherIsBetter)

@@ -70,7 +70,7 @@ pub trait Simulation: Sync {
     }
 
     /// What its own columns mean to an analysis. The summary of a run shows the first headline.
-    fn conventions(&self) -> Conventions;
+    fn conventions(&self, plants: &Plants) -> Conventions;
 
     /// The stored stages that `cell` reads, and what it takes with these further tables.
     fn cost(&self, cell: PlantCell, tables: &[&'static str], hardware: Hardware) -> (Inputs, CellCost);

@@ -109,7 +109,7 @@ impl Simulation for Uncertainty {
         &model_facts::DERIVATIONS
     }
 
-    fn conventions(&self) -> Conventions {
+    fn conventions(&self, _: &Plants) -> Conventions {
         Conventions::default()
             .with(["conditional_corr", "conditional_auc"], Role::Headline)
             .with(["conditional_corr", "conditional_auc", "safe_horizon", "safe_horizon_median"], Role::HigherIsBetter)

@@ -59,7 +59,7 @@ impl PlantStudy {
 
     /// What its columns mean to an analysis: its own, and those that it shares with other studies.
     pub(super) fn all_conventions(&self) -> Conventions {
-        self.setup.simulation.conventions().and(conventions::shared(self))
+        self.setup.simulation.conventions(&self.setup.plants).and(conventions::shared(self))
     }
 
     fn new(simulation: &'static dyn Simulation, plants: Plants) -> Result<PlantStudy> {
@@ -127,7 +127,14 @@ impl Study for PlantStudy {
     }
 
     fn headline(&self) -> &'static str {
-        intern(self.setup.simulation.conventions().columns(&Role::Headline).next().expect("a study has a headline"))
+        intern(
+            self.setup
+                .simulation
+                .conventions(&self.setup.plants)
+                .columns(&Role::Headline)
+                .next()
+                .expect("a study has a headline"),
+        )
     }
 
     fn conventions(&self) -> serde_json::Value {

@@ -2,6 +2,7 @@
 
 mod identity;
 mod mistakes;
+mod output;
 mod schema;
 mod studies;
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use wmsweep_analysis::conventions::{Conventions, Curve, Role, Symptom};
 
 /// The conventions of the closed loop if the estimate `steers`, and otherwise of tracking.
-pub(super) fn of(steers: bool) -> Conventions {
+pub(super) fn of<'a>(steers: bool, plant_metrics: impl Iterator<Item = &'a str>) -> Conventions {
     let of_steering = Conventions::default()
         .with(["cost", "cost_se"], Role::Cost)
         .with(["cost", "est_nmse", "escape_rate", "mean_dist_tail"], Role::Headline)
@@ -19,7 +19,9 @@ pub(super) fn of(steers: bool) -> Conventions {
     let of_calibration = ["calibration_survival", "undercovered", "bound_capped"];
     let coverages = ["coverage", "coverage_median", "coverage_min", "coverage_floor"];
     let own = if steers { of_steering } else { Conventions::default() };
-    own.with(["est_nmse", "mean_age", "delivery_rate"], Role::Headline)
+    own.with(["est_nmse"], Role::Headline)
+        .with(plant_metrics, Role::Headline)
+        .with(["mean_age", "delivery_rate"], Role::Headline)
         // Replayed episodes end where they do whatever the link and the estimator.
         .with(["measured_fraction"], Role::MeasuredFraction { flatters: steers })
         .with(["measured_fraction", "measured_steps"], Role::HigherIsBetter)

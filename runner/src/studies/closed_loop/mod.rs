@@ -17,6 +17,7 @@ use wmsweep_kernels::horizon::HorizonCell;
 use wmsweep_kernels::{CalibrationData, Context, Hardware, Model, Plant, Policy, Status};
 
 use self::outcome::{AGE, CONTROL, DERIVATIONS, EPISODE, ESTIMATION, KNOT, LINK, SE, STEERED_EPISODE};
+pub use self::trace::LENGTH_UNIT;
 use super::columns::{self, Column, STATUS};
 use super::model_facts::{self, MODEL, ModelFacts};
 use super::simulation::{CellGroup, OR_EXCLUDE, Simulation, Tools};
@@ -160,8 +161,9 @@ impl Simulation for OverLink {
         if self.steers() { DERIVATIONS } else { &model_facts::DERIVATIONS }
     }
 
-    fn conventions(&self) -> Conventions {
-        conventions::of(self.steers())
+    fn conventions(&self, plants: &Plants) -> Conventions {
+        let metrics = plants.used().flat_map(|plant| &plant.metrics);
+        conventions::of(self.steers(), metrics.map(|(name, _)| name.as_str()))
     }
 
     fn cell_tables(&self, plants: &Plants) -> Vec<(&'static str, Vec<Heading>)> {

@@ -23,9 +23,9 @@ pub const ESTIMATION: &[Column<LoopOutcome>] = &[
 #[rustfmt::skip]
 pub const CONTROL: &[Column<LoopOutcome>] = &[
     Column("cost", "m", Real(|o| o.metrics.cost.value),
-        "Mean cost of a step, with `end_cost` for each step that an ended episode misses, so that failing early cannot improve it. The drone's is its distance to the target, and 25 m after an escape."),
+        "Mean cost of a step, with `end_cost` for each step that an ended episode misses, so that failing early cannot improve it."),
     Column("cost_se", "m", Real(|o| o.metrics.cost.se), SE),
-    Column("mean_dist", "m", Real(|o| o.metrics.mean_dist.value), "Mean distance to the target, over the steps before an escape."),
+    Column("mean_dist", "m", Real(|o| o.metrics.mean_dist.value), "Mean distance to the target, over the steps before an episode ends."),
     Column("mean_dist_se", "m", Real(|o| o.metrics.mean_dist.se), SE),
     Column("p95_dist", "m", Real(|o| o.metrics.p95_dist), "95th percentile of the distance."),
     Column("max_dist", "m", Real(|o| o.metrics.max_dist), "Greatest distance."),
@@ -37,7 +37,7 @@ pub const CONTROL: &[Column<LoopOutcome>] = &[
     Column("saturation_rate", "", Real(|o| o.metrics.saturation_rate),
         "Share of steps at which the controller asked for more than the limit."),
     Column("escape_rate", "", Real(|o| o.metrics.escape_rate.value),
-        "Escapes, as a share of the episodes that outlasted the warm-up."),
+        "The episodes that ended early on the link, as a share of those that outlasted the warm-up."),
     Column("escape_rate_se", "", Real(|o| o.metrics.escape_rate.se), SE),
 ];
 

@@ -9,6 +9,9 @@ use crate::studies::columns::Read::{Count, Flag, Real};
 use crate::studies::columns::{self, Column};
 use wmsweep_core::error::refuse;
 
+/// The key under which a trace's metadata has the unit of its lengths, if that is known.
+pub const LENGTH_UNIT: &str = "length_unit";
+
 #[rustfmt::skip]
 const STEP: &[Column<TraceStep>] = &[
     Column("step", "steps", Count(|s| Some(s.step)), "The link's step, from 1."),
@@ -49,5 +52,10 @@ pub fn trace(group: &LoopGroup, episode: usize, context: &Context) -> Result<Rec
     add("", &plant.states, |step| &step.truth);
     add("est_", &plant.states, |step| &step.estimate);
     add("", &plant.inputs, |step| &step.action);
-    Ok(RecordBatch::try_from_iter(table)?)
+    let mut table = RecordBatch::try_from_iter(table)?;
+    // A plant file does not give the units of its states.
+    if plant.built_in.is_some() {
+        table.schema_metadata_mut().insert(LENGTH_UNIT.to_owned(), "m".to_owned());
+    }
+    Ok(table)
 }
