@@ -69,6 +69,7 @@ impl UnaryOp {
     }
 
     /// The operator's value.
+    #[inline]
     pub fn apply(self, x: f64) -> f64 {
         match self {
             Self::Neg => -x,

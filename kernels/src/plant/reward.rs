@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use wmsweep_expression::{Expr, Kind, Span, UnaryOp};
+use wmsweep_expression::{BinaryOp, Expr, Kind, Span, UnaryOp};
 
 use super::PlantError;
 use super::file::Formula;
@@ -64,9 +64,17 @@ impl Reward {
                 operands[index].iter().map(|&value| value.into()).collect()
             }
             Kind::Unary(operator, a) => column(a).into_iter().map(|a| operator.apply(a)).collect(),
-            Kind::Binary(operator, a, b) if a == b => column(a).into_iter().map(|a| operator.apply(a, a)).collect(),
             Kind::Binary(operator, a, b) => {
-                column(a).into_iter().zip(column(b)).map(|(a, b)| operator.apply(a, b)).collect()
+                let left = column(a);
+                let right = if a == b { left.clone() } else { column(b) };
+                let pairs = left.into_iter().zip(right);
+                // The common operators get loops of their own, which the compiler vectorises.
+                match operator {
+                    BinaryOp::Add => pairs.map(|(a, b)| a + b).collect(),
+                    BinaryOp::Sub => pairs.map(|(a, b)| a - b).collect(),
+                    BinaryOp::Mul => pairs.map(|(a, b)| a * b).collect(),
+                    _ => pairs.map(|(a, b)| operator.apply(a, b)).collect(),
+                }
             }
             Kind::Call(function, arguments) => {
                 let columns: Vec<Vec<f64>> = arguments.iter().map(column).collect();
