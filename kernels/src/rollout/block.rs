@@ -53,6 +53,7 @@ impl<'a> WindowBlock<'a> {
     }
 
     /// One component of the estimate after `step` steps, in each lane of `results`.
+    #[inline]
     fn estimates(&self, results: &'a Results, component: usize, step: usize) -> &'a [f32] {
         match step.checked_sub(1) {
             Some(recorded) => results.row(self.program.estimate[component], recorded),
@@ -70,17 +71,29 @@ impl<'a> WindowBlock<'a> {
     pub fn errors(&self, step: usize, components: &[usize]) -> Vec<f64> {
         let width = self.windows.obs;
         let mut sums = vec![0.0; self.starts.len()];
-        let mut misses = vec![0.0; self.starts.len()];
-        for &component in components {
-            let truth = &self.windows.observations[step * width + component..];
-            misses.iter_mut().zip(self.starts).for_each(|(miss, &start)| *miss = truth[start as usize * width]);
-            let mut rest = &mut misses[..];
-            for (results, lanes) in &self.pieces {
-                let own = rest.split_off_mut(..lanes.len()).expect("a place for each window");
-                let estimates = &self.estimates(results, component, step)[lanes.clone()];
-                own.iter_mut().zip(estimates).for_each(|(miss, estimate)| *miss = estimate - *miss);
+        let mut done = 0;
+        for (results, lanes) in &self.pieces {
+            let sums = &mut sums[done..][..lanes.len()];
+            let starts = &self.starts[done..][..lanes.len()];
+            done += lanes.len();
+            // Windows start all over the recording, so two components share each fetch of a true state.
+            let truth = |start: u32| &self.windows.observations[(start as usize + step) * width..][..width];
+            let estimates = |component| &self.estimates(results, component, step)[lanes.clone()];
+            let square = |miss: f32| f64::from(miss) * f64::from(miss);
+            let (pairs, odd) = components.as_chunks();
+            for &[first, second] in pairs {
+                assert!(first < width && second < width);
+                for (((sum, &start), a), b) in sums.iter_mut().zip(starts).zip(estimates(first)).zip(estimates(second))
+                {
+                    let truth = truth(start);
+                    *sum = *sum + square(a - truth[first]) + square(b - truth[second]);
+                }
             }
-            sums.iter_mut().zip(&misses).for_each(|(sum, &miss)| *sum += f64::from(miss) * f64::from(miss));
+            for &last in odd {
+                for ((sum, &start), a) in sums.iter_mut().zip(starts).zip(estimates(last)) {
+                    *sum += square(a - truth(start)[last]);
+                }
+            }
         }
         sums.iter_mut().for_each(|sum| *sum /= components.len() as f64);
         sums
