@@ -1,7 +1,7 @@
 //! Estimators: what the receiver believes when no packet arrives. To add one, add a variant and follow the compiler.
 
 use crate::math::lane::Lane;
-use crate::model::{Fingerprint, Model, ModelKind, Pass};
+use crate::model::{Fingerprint, Model, Pass};
 use crate::network::TrainedNetwork;
 use crate::plant::{Dynamics, Env};
 use crate::program::{Condition, Value};
@@ -97,7 +97,7 @@ impl<'a> Forecaster<'a> {
 
     /// Whether it can say how unsure it is.
     pub fn has_variance(&self) -> bool {
-        self.model.is_some_and(|model| model.shape.kind == ModelKind::Gaussian)
+        self.model.is_some_and(|model| model.shape.kind.has_variance())
     }
 
     /// The networks that [`Estimator::predict`] may call.

@@ -45,6 +45,14 @@ impl Hardware {
         }
     }
 
+    /// Whether each operation is a pass over whole tensors.
+    fn uses_tensors(self) -> bool {
+        match self {
+            Self::Simd => false,
+            Self::TorchOnCpu | Self::TorchOnGpu => true,
+        }
+    }
+
     /// The work of one of the device's multiply-adds. A card's is assumed, on the slow side.
     fn pace(self) -> f64 {
         match self {
@@ -63,7 +71,7 @@ impl Hardware {
 
     /// The bytes that a training needs, on the host and the device together, at most.
     pub fn training_memory(self, training: &Training) -> f64 {
-        if self == Self::Simd {
+        if !self.uses_tensors() {
             return training.memory();
         }
         // The device has a copy of the data and the optimiser's temporaries, and autograd keeps each layer of a batch.
@@ -74,7 +82,7 @@ impl Hardware {
 
     /// The work of a cell's episodes.
     pub fn cell_cost(self, cell: &LoopCell, scenario: &Scenario, model: Option<Shape>) -> f64 {
-        if self == Self::Simd {
+        if !self.uses_tensors() {
             return cell.cost(scenario, model);
         }
         // Every lane takes every step, and every belief goes through the model, whether or not a packet came.

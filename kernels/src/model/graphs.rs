@@ -54,9 +54,12 @@ impl Layers {
             [layout.add(first, inputs, hidden), layout.add(second, hidden, hidden), layout.add(third, hidden, outputs)]
         };
         let encoder = perceptron(&mut layout, ["encoder.0", "encoder.2", "encoder.4"], obs, latent);
-        let head = if kind == ModelKind::Gaussian { "mu_head" } else { "transition.4" };
+        let head = match kind {
+            ModelKind::Mlp => "transition.4",
+            ModelKind::Gaussian => "mu_head",
+        };
         let transition = perceptron(&mut layout, ["transition.0", "transition.2", head], latent + action, latent);
-        if kind == ModelKind::Gaussian {
+        if kind.has_variance() {
             layout.add_head("logvar_head", latent);
         }
         let decoder = perceptron(&mut layout, ["decoder.0", "decoder.2", "decoder.4"], latent, obs);
@@ -99,7 +102,7 @@ impl Shape {
         let target = layers.encode(&mut network, next_obs);
         let target = network.stop_gradient(target);
         let latent = layers.encode(&mut network, obs);
-        let (mean, log_variance) = layers.transition(&mut network, latent, action, self.kind == ModelKind::Gaussian);
+        let (mean, log_variance) = layers.transition(&mut network, latent, action, self.kind.has_variance());
         let predicted = layers.decode(&mut network, mean);
         let latent_loss = match log_variance {
             Some(log_variance) => Loss::gaussian(mean, log_variance, target, LOG_VARIANCE_BOUND),

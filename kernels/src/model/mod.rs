@@ -20,6 +20,16 @@ pub enum ModelKind {
     Gaussian,
 }
 
+impl ModelKind {
+    /// Whether it predicts log σ² too, and so says how unsure it is.
+    pub fn has_variance(self) -> bool {
+        match self {
+            Self::Mlp => false,
+            Self::Gaussian => true,
+        }
+    }
+}
+
 /// The kind and sizes of a model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Shape {

@@ -72,14 +72,6 @@ choices! {
     }
 }
 
-/// Whether a model of this kind says how unsure it is.
-pub fn has_uncertainty(kind: ModelKind) -> bool {
-    match kind {
-        ModelKind::Mlp => false,
-        ModelKind::Gaussian => true,
-    }
-}
-
 /// What acts in episodes with full information.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum BehaviourKind {

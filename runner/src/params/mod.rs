@@ -4,6 +4,6 @@ mod choices;
 mod declared;
 pub mod stage;
 
-pub use choices::{BehaviourKind, Choice, Choose, PolicyKind, has_uncertainty};
+pub use choices::{BehaviourKind, Choice, Choose, PolicyKind};
 pub use declared::conditions::RECORDED;
 pub use declared::{DECLARATIONS, STEP_CLOCK_WITH_BURSTS, param};

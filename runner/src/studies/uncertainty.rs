@@ -5,13 +5,13 @@ use wmsweep_analysis::conventions::{Conventions, Role};
 use wmsweep_core::cost::CellCost;
 use wmsweep_core::schema::{Cell, Columns, Declaration, Derivation, Heading};
 use wmsweep_kernels::uncertainty::{UncertaintyCell, UncertaintyOutcome, WINDOW};
-use wmsweep_kernels::{Hardware, Model, Status};
+use wmsweep_kernels::{Hardware, Model, ModelKind, Status};
 
 use super::columns::Read::{Real, Text};
 use super::columns::{self, Column, OBS_VAR, STATUS};
 use super::model_facts::{self, MODEL, ModelFacts};
 use super::simulation::{CellGroup, OR_EXCLUDE, Simulation, Tools, tests_a_model};
-use crate::params::{Choose, has_uncertainty, param, stage};
+use crate::params::{Choose, param, stage};
 use crate::plants::{PlantCell, Plants};
 use crate::specs;
 use crate::stages::Inputs;
@@ -95,7 +95,7 @@ impl Simulation for Uncertainty {
 
     fn check(&self, cell: PlantCell) -> Result<()> {
         ensure!(
-            has_uncertainty(cell.chosen(param::MODEL)),
+            ModelKind::has_variance(cell.chosen(param::MODEL)),
             "only a Gaussian model has an uncertainty; set `model` to \"gaussian\", {OR_EXCLUDE}"
         );
         Ok(())

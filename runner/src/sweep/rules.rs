@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use wmsweep_kernels::{ErrorTarget, Hardware, ModelKind, Ppo};
 
 use crate::backend;
-use crate::params::{BehaviourKind, Choose, DECLARATIONS, PolicyKind, has_uncertainty, param};
+use crate::params::{BehaviourKind, Choose, DECLARATIONS, PolicyKind, param};
 use crate::plants::PlantCell;
 use crate::studies::OR_EXCLUDE;
 
@@ -43,7 +43,7 @@ pub fn check(cell: PlantCell, hardware: Hardware) -> Result<()> {
         (cell.choice::<PolicyKind>(param::POLICY), cell.choice::<ModelKind>(param::MODEL))
     {
         ensure!(
-            has_uncertainty(model) || !policy.reads_uncertainty(),
+            model.has_variance() || !policy.reads_uncertainty(),
             "`policy` \"{}\" reads the uncertainty of a Gaussian model; set `model` to \"gaussian\", {OR_EXCLUDE}",
             cell[param::POLICY]
         );

@@ -16,7 +16,7 @@ use crate::episodes::{SingleSteps, Windows};
 use crate::estimator::{Estimator, Forecaster};
 use crate::link::AGES;
 use crate::math::random::Purpose;
-use crate::model::{Model, ModelKind, Pass, Shape};
+use crate::model::{Model, Pass, Shape};
 use crate::rollout::{RollOut, Samples};
 use crate::scenario::{HeldOut, Scenario};
 use crate::{Error, Status};
@@ -98,7 +98,7 @@ impl Engine {
     pub fn uncertainty(&self, cell: &UncertaintyCell, context: &Context) -> Result<UncertaintyOutcome, Error> {
         let scenario = &cell.scenario;
         let failed = |status| Ok(UncertaintyOutcome { status, ..UncertaintyOutcome::default() });
-        if cell.model.shape.kind != ModelKind::Gaussian {
+        if !cell.model.shape.kind.has_variance() {
             return failed(Status::needs_gaussian_model());
         }
         let forecaster = Forecaster::new(Estimator::Model, Some(cell.model), &scenario.env)?;
