@@ -84,10 +84,17 @@ command=("$wmsweep" run "$grid" "$@")
 if [[ ${SLURM_GPUS_ON_NODE:-0} != 0 || ${SLURM_JOB_GPUS:-} ]]; then
   export WMSWEEP_DEFAULT_DEVICE=cuda
 fi
+unstarted=''
 if ((${SLURM_NTASKS:-1} > 1)); then
   # Since Slurm 22.05 srun does not inherit --cpus-per-task.
   cpus=${SLURM_CPUS_PER_TASK:+--cpus-per-task=$SLURM_CPUS_PER_TASK}
   read -ra launcher <<<"${WMSWEEP_LAUNCHER:-srun $(mpi_flag) --kill-on-bad-exit $cpus}"
+  # srun can exit with 0 when a node has refused its tasks, as happens after a requeue, so the ranks remove a file.
+  if [[ ! ${WMSWEEP_LAUNCHER:-} ]] && unstarted=$(mktemp); then
+    trap 'rm -f "$unstarted"' EXIT
+    # shellcheck disable=SC2016 # Each rank's shell expands these.
+    launcher+=(sh -c 'rm -f "$0"; exec "$@"' "$unstarted")
+  fi
   command=("${launcher[@]}" "${command[@]}" --mpi)
 fi
 
@@ -99,12 +106,19 @@ for name in USR1 USR2 TERM INT HUP XCPU; do
   # shellcheck disable=SC2064 # The name is meant to be expanded now.
   trap "stop $name" "$name"
 done
-"${command[@]}" &
-child=$!
-[[ $signal ]] && stop "$signal"
-while kill -0 "$child" 2>/dev/null; do wait "$child"; done
-wait "$child"
-status=$?
+for next in 'trying again' 'trying again' 'submit the job again'; do
+  "${command[@]}" &
+  child=$!
+  [[ $signal ]] && stop "$signal"
+  while kill -0 "$child" 2>/dev/null; do wait "$child"; done
+  wait "$child"
+  status=$?
+  [[ $status == 0 && -e $unstarted ]] || break
+  status=1
+  [[ $signal ]] && break
+  say "srun started no task; $next"
+  sleep 2
+done
 [[ $job && $status != [02] ]] || exit "$status"
 
 # TERM comes from scancel too, and then the job must stay cancelled. Some sites announce the time limit by TERM alone.

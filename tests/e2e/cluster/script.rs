@@ -81,3 +81,28 @@ fn a_job_that_is_pre_empted_with_a_grace_time_is_requeued() {
     assert!(host.log(&job).contains("resuming model"), "{}", host.log(&job));
     assert_eq!(sandbox.table("out/results.parquet"), expected);
 }
+
+#[test]
+#[ignore = "needs root, Slurm and Open MPI"]
+fn a_step_that_srun_never_started_is_tried_again_and_never_counts_as_done() {
+    need_mpi();
+    let sandbox = Sandbox::new();
+    let host = Host::with_slurm(&sandbox, 1, "");
+    let expected = sandbox.run(&format!("{}period = [2, 4]", crate::common::SMALL), "whole");
+    // This srun does nothing the first time, and exits with 0.
+    sandbox.write("srun", "#!/bin/sh\n[ -e refused ] && PATH=${PATH#*:} exec srun \"$@\"\ntouch refused\n");
+    let submit = || {
+        let command =
+            "chmod +x srun; PATH=$PWD:$PATH sbatch --parsable --output=job-%A.log --ntasks=2 $SWEEP grid.toml out";
+        host.exits(command, 0).stdout.trim().to_owned()
+    };
+    let job = submit();
+    host.completes(&job);
+    assert!(host.log(&job).contains("srun started no task; trying again"), "{}", host.log(&job));
+    assert_eq!(sandbox.table("out/results.parquet"), expected);
+
+    sandbox.write("srun", "#!/bin/sh\n");
+    let job = submit();
+    assert_eq!(host.ends(&job), ["FAILED"]);
+    assert!(host.log(&job).contains("srun started no task; submit the job again"), "{}", host.log(&job));
+}
