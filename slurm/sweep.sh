@@ -119,6 +119,8 @@ for next in 'trying again' 'trying again' 'submit the job again'; do
   say "srun started no task; $next"
   sleep 2
 done
+# MPICH's mpiexec can exit with 0 after a signal although its ranks were stopped. A needless requeue costs only a check.
+[[ $status == 0 && $signal && ${WMSWEEP_LAUNCHER:-} ]] && status=1
 [[ $job && $status != [02] ]] || exit "$status"
 
 # TERM comes from scancel too, and then the job must stay cancelled. Some sites announce the time limit by TERM alone.
